@@ -1,0 +1,1 @@
+"""The internal form and its mathematics. Nothing here knows a name or a solver."""

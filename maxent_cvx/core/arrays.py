@@ -1,0 +1,60 @@
+"""Array types, and the few operations that differ between dense and sparse tables."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array: TypeAlias = NDArray[Any]
+Table: TypeAlias = Any  # a NumPy array or a SciPy CSR array
+
+EPS = float(np.finfo(float).eps)
+
+
+def dense(table: Table) -> Array:
+    return table.toarray() if sparse.issparse(table) else table
+
+
+def scale_rows(table: Table, factors: Array) -> Table:
+    if not sparse.issparse(table):
+        return table * factors[:, None]
+    data = table.data * np.repeat(factors, np.diff(table.indptr))
+    return sparse.csr_array((data, table.indices, table.indptr), shape=table.shape)
+
+
+def stack_rows(tables: Sequence[Table]) -> Table:
+    if any(sparse.issparse(table) for table in tables):
+        return sparse.vstack([sparse.csr_array(table) for table in tables], format="csr")
+    return np.concatenate(tables)
+
+
+def stack_columns(tables: Sequence[Table]) -> Table:
+    """Side by side, and sparse where that saves most of the room."""
+    if len(tables) == 1:
+        return tables[0]
+    if 4 * sum(t.size for t in tables) < sum(t.shape[0] * t.shape[1] for t in tables):
+        return sparse.hstack([sparse.csr_array(table) for table in tables], format="csr")
+    return np.concatenate([dense(table) for table in tables], axis=1)
+
+
+def weighted_squares(table: Table, weights: Array) -> Array:
+    """``weightsᵀ table²``, for a vector of weights or a matrix with a row a table row."""
+    if sparse.issparse(table):
+        return (table.power(2).T @ weights).T
+    if weights.ndim == 1 and weights.min() == weights.max():
+        return weights[0] * np.einsum("ij,ij->j", table, table)
+    return weights.T @ np.square(table)
+
+
+def column_range(table: Table) -> tuple[Array, Array]:
+    """The least and the greatest value of each column."""
+    if not table.shape[0]:
+        return np.full(table.shape[1], np.inf), np.full(table.shape[1], -np.inf)
+    return dense(table.min(axis=0)).ravel(), dense(table.max(axis=0)).ravel()
+
+
+def ratio(numerator: Any, denominator: Array) -> Array:
+    """The quotient, and zero where the denominator is."""
+    return numerator / np.where(denominator == 0, np.inf, denominator)

@@ -1,0 +1,124 @@
+"""Combinations of features that are constant within every group, so that P_w cannot see them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from .arrays import EPS, Array
+from .blocks import Block, Blocks
+from .exponential import (
+    State,
+    centred_scores,
+    covariance,
+    covariance_root,
+    evaluate,
+    flattened,
+    movable,
+    selected,
+)
+from .program import Program
+from .sampling import sample_of
+
+DENSE_LIMIT = 3000  # features whose covariance is formed and factored
+QR_LIMIT = 2e11  # cells × features², about ten seconds
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    spare: Array  # features that are combinations of the others
+    basis: Array  # (features, spare): a null direction for each
+    fragile: bool = False  # the others are so nearly dependent that H loses them
+
+    @property
+    def involved(self) -> Array:
+        return self.basis.any(axis=1)
+
+
+def restricted(blocks: Blocks, state: State, columns: Array) -> tuple[Blocks, State, Array]:
+    """Rows and a state that give H on ``columns`` cheaply, and where to find them in it."""
+    if len(state.w) <= max(100, min(2 * len(columns), DENSE_LIMIT)):
+        return blocks, state, columns
+    rest = state.w.copy()
+    rest[columns] = 0
+    if rest.any():
+
+        def tilted(block: Block) -> Array:
+            prior = 0.0 if block.log_prior is None else block.grid(block.log_prior)
+            return block.features.scores(rest) + prior
+
+        blocks = blocks.with_log_prior(tilted)
+    narrow = State(state.w[columns], state.log_partition, state.moments[columns])
+    return selected(blocks, columns), narrow, np.arange(len(columns))
+
+
+def dependence(program: Program, among: Array) -> Dependence:
+    """The dependence among the masked features. Past ``DENSE_LIMIT``, none is looked for."""
+    return program.once(among.tobytes(), lambda: _find(program, np.flatnonzero(among)))
+
+
+def _find(program: Program, columns: Array) -> Dependence:
+    none = Dependence(np.zeros(0, int), np.zeros((program.count, 0)))
+    if not 0 < len(columns) <= DENSE_LIMIT:
+        return none
+    sample = sample_of(program)
+    sources = [Blocks.of(sample.estimate())] if sample else []
+    for source in [*sources, program.blocks]:
+        flat = flattened(source)
+        state = evaluate(flat, np.zeros(program.count))
+        noise = 1e-13 * (program.magnitude + abs(state.moments)) + 8 * EPS * program.offset
+        noise = np.where(noise > 0, noise, 1.0)
+        blocks, narrow, where = restricted(flat, state, columns)
+        gram = covariance(blocks, narrow)[np.ix_(where, where)]
+        found = _from_gram(program, columns, gram, noise[columns])
+        if not len(found.spare) or _is_null(program, found, noise):
+            return found
+    if program.cells * len(narrow.w) ** 2 > QR_LIMIT:
+        return Dependence(none.spare, none.basis, fragile=True)
+    root = covariance_root(blocks, narrow)[:, where]
+    triangle, order = linalg.qr(root / noise[columns], mode="r", pivoting=True)
+    rank = int((abs(np.diag(triangle)) > 3).sum())
+    return _solved(program, columns[order], triangle[:rank], noise[columns][order], True)
+
+
+def _from_gram(program: Program, columns: Array, gram: Array, noise: Array) -> Dependence:
+    spread = np.sqrt(np.maximum(np.diag(gram), 0))
+    varies = spread > noise
+    # Lean towards sparing features with large targets: a tiny one is lost in a difference.
+    rank_of = np.argsort(np.argsort((program.target_size / program.scale)[columns], kind="stable"))
+    unit = np.where(varies, spread, noise) * (1 + rank_of / len(columns))
+    scaled = gram * np.outer(varies / unit, varies / unit)
+    triangle, order, rank, _ = linalg.lapack.dpstrf(scaled, tol=1e-10)
+    order = order - 1
+    return _solved(program, columns[order], np.triu(triangle[:rank]), unit[order], False)
+
+
+def _solved(
+    program: Program, order: Array, triangle: Array, unit: Array, fragile: bool
+) -> Dependence:
+    """Read the null directions off a pivoted triangular factor of the columns over ``unit``."""
+    rank, spare = len(triangle), len(order) - len(triangle)
+    basis = np.zeros((program.count, spare))
+    if spare:
+        mix = np.zeros((rank, spare))
+        if rank:
+            mix = linalg.solve_triangular(triangle[:, :rank], triangle[:, rank:])
+        mix[abs(mix) < (1e-7 if fragile else 1e-10)] = 0
+        basis[order] = np.vstack([-mix, np.eye(spare)]) * unit[rank:] / unit[:, None]
+    return Dependence(order[rank:], basis, fragile)
+
+
+def _is_null(program: Program, found: Dependence, noise: Array) -> bool:
+    """Test a generic mixture of the directions on every row."""
+    mixture = np.random.default_rng(0).uniform(1, 2, len(found.spare))
+    direction = found.basis @ (mixture / np.linalg.norm(noise[:, None] * found.basis, axis=0))
+    flat = flattened(program.blocks)
+    state = State(np.zeros(program.count), 0.0, np.zeros(program.count))
+    if not program.labels:
+        state = evaluate(flat, state.w)
+
+    def local(block: Block) -> float:
+        q, mean = movable(block, state)
+        return float(np.vdot(q, centred_scores(block, q, mean, direction) ** 2))
+
+    return flat.reduce(local) <= mixture @ mixture

@@ -1,0 +1,178 @@
+"""The exponential model P_w ∝ prior · exp(F w): log Z and its derivatives, a pass each.
+
+A(w) = Σ_g mass_g · log Z_g(w) has the moments as its gradient, and the covariance H of the
+features within groups as its Hessian. The blocks of a distribution share one group, so anything
+beyond A and its gradient needs the ``State`` at w first.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .arrays import Array, ratio
+from .blocks import Block, Blocks, total
+from .clipping import Clipped, clipped_law
+from .features import concatenate
+
+# Cells this close to a ratio bound, in nats, count as held by it.
+CLIP_MARGIN = 1e-6
+
+
+class State(NamedTuple):
+    w: Array
+    log_partition: float  # A(w)
+    moments: Array
+
+
+def _logits(block: Block, w: Array) -> Array:
+    logits = block.features.scores(w) if w.any() else np.zeros(block.shape)
+    if block.log_prior is not None:
+        logits += block.grid(block.log_prior)
+    return logits
+
+
+def clipped(block: Block, w: Array) -> Clipped:
+    assert block.log_prior is not None and block.ratio_bounds
+    return clipped_law(block.features.scores(w), block.grid(block.log_prior), block.ratio_bounds)
+
+
+def softmax(block: Block, w: Array, mass: Any = 1.0) -> tuple[Array, Array]:
+    """P_w within the block, times ``mass``, and each group's log Z."""
+    if block.ratio_bounds:
+        law = clipped(block, w)
+        return law.p, np.array([law.value])
+    p = _logits(block, w)
+    top = p.max(axis=0)
+    if block.mass is None and top[0] == -np.inf:  # a part of a distribution with no prior mass
+        return np.zeros(p.shape), top
+    p -= top
+    np.exp(p, out=p)
+    sums = p.sum(axis=0)
+    p *= mass / sums
+    return p, top + np.log(sums)
+
+
+def _is_part(block: Block) -> bool:
+    """Whether the block may hold only some cells of its group."""
+    return block.mass is None and not block.ratio_bounds
+
+
+def probabilities(block: Block, state: State, mass: Any = 1.0) -> Array:
+    if _is_part(block):
+        return np.exp(_logits(block, state.w) - state.log_partition)
+    return softmax(block, state.w, mass)[0]
+
+
+def log_probabilities(block: Block, state: State) -> Array:
+    """Exact where the probabilities themselves underflow."""
+    if block.ratio_bounds:
+        return np.log(probabilities(block, state))
+    log_z = state.log_partition if _is_part(block) else softmax(block, state.w)[1]
+    return _logits(block, state.w) - log_z
+
+
+def _merge_parts(parts: Sequence[tuple[float, Array]]) -> tuple[float, Array]:
+    logs = np.array([part[0] for part in parts])
+    top = logs.max()
+    if not np.isfinite(top):
+        return top, parts[0][1]
+    shares = np.exp(logs - top)
+    return top + np.log(shares.sum()), shares / shares.sum() @ np.array([p[1] for p in parts])
+
+
+def evaluate(blocks: Blocks, w: Array) -> State:
+    def local(block: Block) -> tuple[float, Array]:
+        q, log_z = softmax(block, w, block.group_mass)
+        return float(block.group_mass @ log_z), block.features.moments(q)
+
+    return State(w, *blocks.reduce(local, total if blocks.template.labels else _merge_parts))
+
+
+def movable(block: Block, state: State) -> tuple[Array, Array | None]:
+    """The cell masses that H is taken under, and their mean where the block cannot know it."""
+    if block.ratio_bounds:
+        law = clipped(block, state.w)
+        return law.p * (law.room > CLIP_MARGIN), None
+    mean = state.moments if _is_part(block) else None
+    return probabilities(block, state, block.group_mass), mean
+
+
+def covariance(blocks: Blocks, state: State, dtype: Any = np.float64) -> Array:
+    return blocks.reduce(lambda block: block.features.covariance(*movable(block, state), dtype))
+
+
+def variances(blocks: Blocks, state: State) -> Array:
+    return blocks.reduce(lambda block: block.features.variances(*movable(block, state)))
+
+
+def covariance_root(blocks: Blocks, state: State) -> Array:
+    """R with RᵀR = H, by QR: it resolves directions that forming H rounds away."""
+
+    def triangle(parts: Sequence[Array]) -> Array:
+        return np.linalg.qr(np.concatenate(parts), mode="r")
+
+    def local(block: Block) -> Array:
+        q, mean = movable(block, state)
+        return triangle([block.features.deviations(q, mean) * np.sqrt(q.T.reshape(-1, 1))])
+
+    return blocks.reduce(local, triangle)
+
+
+def centred_scores(block: Block, q: Array, mean: Array | None, direction: Array) -> Array:
+    """``(f − μ)·direction``: the first-order change of log P along it."""
+    scores = block.features.scores(direction)
+    if mean is None:
+        scores -= ratio(np.einsum("kg,kg->g", q, scores), q.sum(axis=0))
+    else:
+        scores -= mean @ direction
+    return scores
+
+
+def covariance_operator(blocks: Blocks, state: State, dtype: Any) -> Callable[[Array], Array]:
+    """``v ↦ H v`` without H. Each piece keeps its cell masses between products."""
+
+    def freeze(block: Block) -> Any:
+        with np.errstate(all="ignore"):
+            held = [movable(piece, state) for piece in block.pieces()]
+        return block, [(np.where(q > 1e-30, q, 0).astype(dtype), mean) for q, mean in held]
+
+    def times(item: Any, v: Array) -> Array:
+        block, masses = item
+        parts = []
+        for piece, (q, mean) in zip(block.pieces(dtype), masses, strict=True):
+            change = centred_scores(piece, q, mean, v)
+            change *= q
+            parts.append(piece.features.moments(change))
+        return total(parts)
+
+    frozen = blocks.transform(freeze)
+
+    def product(v: Array) -> Array:
+        narrow = v.astype(dtype, copy=False)
+        return total(frozen.map(lambda item: times(item, narrow))).astype(np.float64, copy=False)
+
+    return product
+
+
+def flattened(blocks: Blocks) -> Blocks:
+    """The same cells, all equally likely within their group."""
+
+    def flatten(block: Block) -> Block:
+        if block.log_prior is None:
+            return block
+        dead = block.log_prior == -np.inf
+        log_prior = np.where(dead, -np.inf, 0.0) if dead.any() else None
+        return replace(block, log_prior=log_prior, ratio_bounds=None)
+
+    return blocks.transform(flatten)
+
+
+def selected(blocks: Blocks, columns: Array) -> Blocks:
+    """The rows with only some of the features."""
+
+    def narrow(block: Block) -> Block:
+        return block.with_features(concatenate([p.features.select(columns) for p in block.pieces()]))
+
+    return replace(blocks.transform(narrow), template=blocks.template.load().select(columns))

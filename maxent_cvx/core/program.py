@@ -1,0 +1,122 @@
+"""The one internal form.
+
+    minimise    Σ_g mass_g · KL(P_g ‖ prior_g)  +  Σ_j dist(e_j, [lower_j, upper_j])² / (2·s_j)
+    over        one distribution P_g for each group g,   e = Σ_g mass_g · E_{P_g}(f)
+
+A feature with softness s_j = 0 is hard: its moment e_j must lie within its bounds. The dual is
+
+    ψ(w) = Σ_j min(w_j·lower_j, w_j·upper_j) − Σ_j s_j·w_j² / 2 − Σ_g mass_g · log Z_g(w)
+
+so an l2 penalty is a softness, and an l1 penalty is an interval around the target.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .arrays import EPS, Array, ratio
+from .blocks import Blocks
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    blocks: Blocks
+    lower: Array
+    upper: Array
+    softness: Array
+    scale: Array  # each feature's standard deviation within groups, over equally likely cells
+    magnitude: Array  # the typical size of its values, which sets their rounding error
+    offset: Array  # the size of what centring took from it
+    data_moments: Array | None = None  # e under the observed data, if there is any
+    prior_span: float = 0.0  # the range of the finite log prior
+    ratio_bounds: tuple[float, float] | None = None
+    _memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def count(self) -> int:
+        return len(self.lower)
+
+    @property
+    def labels(self) -> int | None:
+        return self.blocks.template.labels
+
+    @property
+    def length(self) -> int:
+        return sum(self.blocks.lengths)
+
+    @property
+    def cells(self) -> int:
+        return self.length * (self.labels or 1)
+
+    @cached_property
+    def hard(self) -> Array:
+        return self.softness == 0
+
+    @cached_property
+    def equal(self) -> Array:
+        return self.lower == self.upper
+
+    @cached_property
+    def target_size(self) -> Array:
+        """The size of the bound that is nearest to zero."""
+        nearest = np.minimum(abs(self.lower), abs(self.upper))
+        return np.where(np.isfinite(nearest), nearest, 0.0)
+
+    @cached_property
+    def target_rounding(self) -> Array:
+        """How far a target may be from the number that it was written for."""
+        return 4 * EPS * (self.target_size + self.offset)
+
+    @cached_property
+    def slop(self) -> Array:
+        """A miss this small is rounding, in the target or in the sum that it is compared with."""
+        return self.target_rounding + 256 * EPS * (self.magnitude + self.target_size)
+
+    def once(self, key: Any, compute: Callable[[], R]) -> R:
+        """A fact about this program that takes a pass to find, found on first use."""
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]
+
+    def demand(self, w: Array) -> float:
+        """The least ``w·e`` that the bounds allow."""
+        return float(w @ np.where(w > 0, self.lower, np.where(w < 0, self.upper, 0.0)))
+
+    def dual(self, w: Array, log_partition: float) -> float:
+        return self.demand(w) - float(self.softness @ w**2) / 2 - log_partition
+
+    def violation(self, moments: Array) -> Array:
+        """The signed move that brings each moment within its bounds."""
+        return np.clip(moments, self.lower, self.upper) - moments
+
+    def penalty(self, moments: Array) -> float:
+        return float(ratio(self.violation(moments) ** 2, self.softness).sum()) / 2
+
+    def residual(self, w: Array, moments: Array) -> Array:
+        """The least supergradient of ψ, which is zero at the optimum."""
+        pull = moments + self.softness * w
+        if self.equal.all():
+            return self.lower - pull
+        bound = np.where(w > 0, self.lower, self.upper)
+        return np.where(w == 0, self.violation(pull), bound - pull)
+
+    def keeping(self, kept: Array) -> Program:
+        """The program with every other constraint lifted."""
+        lower, upper = np.where(kept, self.lower, -np.inf), np.where(kept, self.upper, np.inf)
+        return replace(self, lower=lower, upper=upper)
+
+    def tempered(self, power: float) -> Program:
+        """The program with its prior raised to a power. Zeros stay zeros."""
+
+        def raised(block: Any) -> Array:
+            return np.where(block.allowed, power * block.grid(block.log_prior), -np.inf)
+
+        blocks = self.blocks.with_log_prior(raised)
+        return replace(self, blocks=blocks, prior_span=power * self.prior_span)

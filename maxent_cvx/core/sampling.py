@@ -1,0 +1,133 @@
+"""A bounded, repeatable sample of a large program's rows, which stands in for its curvature.
+
+Rows are drawn independently, and more surely where they are heavy, carry a rare label, or hold
+much of a spiky column. So sorted data, rare labels and rare columns are all represented.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .arrays import Array, dense, ratio, weighted_squares
+from .blocks import Block, Blocks, joined
+from .features import PerLabel, concatenate
+from .program import Program
+
+MOST_VALUES = 1 << 22
+ENOUGH = 150  # rows that should carry each label and each column
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    block: Block  # the rows, with the masses that they have in the program
+    chance: Array  # of each being drawn
+
+    def estimate(self) -> Block:
+        """The rows weighted to stand for all of them."""
+        block = self.block
+        if block.mass is not None:
+            return replace(block, mass=block.mass / self.chance)
+        log_prior = 0.0 if block.log_prior is None else block.log_prior
+        return replace(block, log_prior=log_prior - np.log(self.chance))
+
+    def thinned(self, size: int) -> Block:
+        """About ``size`` of the rows, and all that were drawn for being special."""
+        step = max(1, len(self.chance) // size)
+        kept = self.chance > 2 * np.median(self.chance)
+        kept[::step] = True
+        return self.block.take(np.flatnonzero(kept))
+
+
+def width(program: Program) -> int:
+    template = program.blocks.template
+    return template.width if isinstance(template, PerLabel) else program.count
+
+
+def hessian_passes(program: Program) -> float:
+    """The cost of H over all rows, in gradient passes."""
+    return 2 + program.count / 30
+
+
+def sample_of(program: Program) -> Sample | None:
+    """None where the program is too small, or too wide, to gain from one."""
+    return program.once("sample", lambda: _sample(program))
+
+
+def _sample(program: Program) -> Sample | None:
+    rows, work = program.length, program.blocks.work
+    most = MOST_VALUES * rows // work
+    size = max(100 * width(program), min(rows / max(16, hessian_passes(program)), most))
+    if work < 400_000 or rows < 4 * size or program.ratio_bounds:
+        return None
+    base = _base_chance(program, size)
+    sample = _draw(program.blocks, base)
+    columns, middle, spread = _spiky_columns(program, sample)
+    if not len(columns):
+        return sample
+    share = min(ENOUGH, size / len(columns))
+
+    def chance(block: Block) -> Array:
+        spikes = np.square(dense(block.features.table[:, columns]) - middle) @ (share / spread)
+        return base(block) + spikes.reshape(block.features.length, -1).mean(axis=1) / rows
+
+    return _draw(program.blocks, chance)
+
+
+def _base_chance(program: Program, size: float) -> Callable[[Block], Array]:
+    rows, template = program.length, program.blocks.template
+    boost = None
+    if isinstance(template, PerLabel) and template.intercept and program.data_moments is not None:
+        shares = program.data_moments[:: template.width]
+        shares = np.r_[np.full(template.first, 1 - shares.sum()), shares]
+        boost = np.maximum(size, ratio(min(ENOUGH, size / len(shares)), np.maximum(shares, 0)))
+
+    def chance(block: Block) -> Array:
+        if block.mass is not None:
+            return block.mass * (size if boost is None else boost[block.observed])
+        if block.log_prior is None:
+            return np.full(block.features.length, size / rows)
+        return np.where(block.log_prior > -np.inf, 1 / rows + np.exp(block.log_prior), 0) * size / 2
+
+    if program.labels or program.prior_span:
+        return chance
+    return lambda block: block.allowed[:, 0] * (size / rows)
+
+
+def _draw(blocks: Blocks, chance: Callable[[Block], Array]) -> Sample:
+    def local(block: Block) -> list[tuple[Block, Array]]:
+        chances = np.minimum(chance(block), 1.0)
+        # Steps of the golden ratio fall evenly in [0, 1), and in step with no period of the data.
+        turns = np.arange(block.span.start, block.span.stop) * 0.6180339887498949
+        drawn = np.flatnonzero(turns - np.floor(turns) < chances)
+        return [(block.take(drawn), chances[drawn])]
+
+    pieces, chances = zip(*blocks.reduce(local, joined), strict=True)
+    mass, log_prior, observed = (
+        None if getattr(pieces[0], name) is None
+        else np.concatenate([getattr(piece, name) for piece in pieces])
+        for name in ("mass", "log_prior", "observed")
+    )  # fmt: skip
+    features = concatenate([piece.features for piece in pieces])
+    return Sample(Block(features, mass, log_prior, observed), np.concatenate(chances))
+
+
+def _spiky_columns(program: Program, sample: Sample) -> tuple[Array, Array, Array]:
+    """Columns that a few rows dominate, with their usual value and their mean square about it."""
+    features = sample.block.features
+    if features.is_sparse or not features.length:
+        return np.zeros(0, int), np.zeros(0), np.zeros(0)
+    step = max(1, features.table.shape[0] // 4000)
+    table = features.table[::step]
+    middle = np.sort(table[:: max(1, len(table) // 15)], axis=0)
+    middle = middle[len(middle) // 2]
+    squares = np.square(table - middle)
+    seen = squares.mean(axis=0)
+    squares = ratio(squares, seen)
+    carriers = ratio(len(table) ** 2 * step, weighted_squares(squares, np.ones(len(table))))
+    spread = program.scale**2
+    if isinstance(features, PerLabel):
+        spread = features.labels * program.magnitude[features.intercept : features.width] ** 2
+        spread = np.maximum(abs(spread - middle**2), seen)
+    columns = np.flatnonzero(((carriers < ENOUGH) | (seen < spread / 4)) & (spread > 0))
+    return columns, middle[columns], np.maximum(spread, seen)[columns]

@@ -1,0 +1,1 @@
+"""Text, formulas and pictures of problems and solutions."""

@@ -1,0 +1,1 @@
+"""Routes from a program to a verified answer."""

@@ -1,0 +1,160 @@
+"""The dual route, and with it every verdict.
+
+Newton's method goes first, and a certificate ends the matter. Only where none holds are faces
+looked for: by single features, then in the diverging weights, then by linear program.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.certificate import Certificate, certify, certify_by_witness
+from ..core.exponential import State
+from ..core.faces import Face
+from ..core.program import Program
+from .answer import Answer, assemble
+from .conflicts import hull
+from .facial import Chain, exposed_face, peel, separating_face
+from .newton import Effort, Fit, maximise
+
+STEEP = 30  # nats of log prior, past which Newton's method may need to be led in
+
+
+def solve_dual(program: Program, effort: Effort) -> Answer:
+    """Raises ``Refuted`` where the constraints conflict."""
+    chain, fit, certificate = _decide(program, effort)
+    return finish(chain, fit, certificate, effort)
+
+
+def finish(chain: Chain, fit: Fit, certificate: Certificate | None, effort: Effort) -> Answer:
+    """Verify, with a few tighter steps if a check is narrowly missed."""
+    answer = assemble(chain, fit, certificate, effort.tol)
+    for tighter in (1e-2, 1e-4):
+        if not answer.failures:
+            break
+        polish = replace(
+            effort, tol=effort.tol * tighter, max_iterations=min(effort.max_iterations, 30)
+        )
+        more = maximise(chain.program, polish, answer.state.w)
+        fit = more._replace(history=fit.history + more.history[1:])
+        if certificate:
+            certificate = _holding(certify(chain.program, fit.state)) or certificate
+        answer = assemble(chain, fit, certificate, effort.tol)
+    return answer
+
+
+def attempt(
+    program: Program, effort: Effort, start: Array | None = None
+) -> tuple[Fit, Certificate | None]:
+    """A Newton run that ends early if the weights look set to diverge."""
+    # A loose tol does not loosen the proof, which needs a small residual of its own.
+    for tol in sorted({effort.tol, min(effort.tol, 1e-8)}, reverse=True):
+        fit = maximise(program, replace(effort, tol=tol), start, _divergence_test(program))
+        if not fit.converged:
+            break
+        if certificate := _holding(certify(program, fit.state)):
+            return fit, certificate
+        start = fit.state.w
+    return fit, None
+
+
+def _holding(certificate: Certificate) -> Certificate | None:
+    return certificate if certificate.holds else None
+
+
+def _divergence_test(program: Program) -> Callable[[State, list[float]], bool]:
+    ceiling = program.prior_span + np.log(program.labels or program.length) + 1
+    is_small = program.blocks.work < 200_000
+    streak = 25 if is_small else 12 if program.labels else 4
+
+    def give_up(state: State, decrements: list[float]) -> bool:
+        value = program.dual(state.w, state.log_partition)
+        if len(decrements) > 60 or (value > ceiling and program.hard.all()):
+            return True
+        if program.labels and value > -0.02 and separating_face(program, state.w):
+            return True
+        # On the way to a face, each step leaves about 1/e of the mass that is off it.
+        recent = np.array(decrements[-streak - 1 :])
+        is_linear = len(recent) > streak and (recent[1:] > 0.4 * recent[:-1]).all()
+        is_hard = program.hard.mean() > 0.5
+        return bool(is_linear and is_hard and recent[-1] ** 2 < 1e-3 * abs(value))
+
+    return give_up
+
+
+def _decide(program: Program, effort: Effort) -> tuple[Chain, Fit, Certificate | None]:
+    chain = Chain((program,))
+    may_peel = not program.ratio_bounds or not program.ratio_bounds[0]
+    has_zero_target = (program.hard & (program.target_size == 0)).any()
+    is_cheap = program.blocks.work < 200_000 or program.blocks.template.is_sparse
+    if may_peel and has_zero_target and is_cheap:
+        chain = peel(chain)
+    fit, certificate = attempt(chain.program, effort)
+    if certificate:
+        return chain, fit, certificate
+    if program.ratio_bounds:
+        return _within_ratio_bounds(chain, effort)
+    if program.prior_span > STEEP:
+        return _from_flat_prior(program, effort)
+    chain.reject_if_refuted(fit.state.w * program.hard)
+    smaller = peel(chain)
+    smaller = smaller.then(separating_face(smaller.program, fit.state.w))
+    if smaller is not chain:
+        chain = smaller
+        fit, certificate = attempt(chain.program, effort)
+        if certificate:
+            return chain, fit, certificate
+    start: Array | None = fit.state.w
+    while (smaller := chain.then(exposed_face(chain, fit.state.w))) is not chain:
+        chain, start = peel(smaller), None
+    return chain, *_patiently(chain.program, effort, start)
+
+
+def _patiently(
+    program: Program, effort: Effort, start: Array | None
+) -> tuple[Fit, Certificate | None]:
+    """Once finite weights are known to exist."""
+    fit = maximise(program, effort, start)
+    if not fit.converged and start is not None:
+        fit = maximise(program, effort)
+    return fit, _holding(certify(program, fit.state))
+
+
+def _from_flat_prior(program: Program, effort: Effort) -> tuple[Chain, Fit, Certificate | None]:
+    """The verdict depends only on where the prior is zero. Take it there, then steepen."""
+    flat, witness, _ = _decide(program.tempered(0.0), effort)
+    chain = Chain((program,))
+    for face in flat.faces:
+        chain = chain.then(face)
+    power, base = 4 / program.prior_span, witness.state.w
+    start = base
+    while power < 1:
+        stage = replace(effort, tol=1e-6, max_iterations=min(effort.max_iterations, 60))
+        w = maximise(chain.program.tempered(power), stage, start).state.w
+        growth = min(2.0, 1 / power)
+        # Far along, the weights grow in proportion to the power.
+        start = np.where(program.equal, base + growth * (w - base), growth * w)
+        power = min(2 * power, 1.0)
+    fit, certificate = _patiently(chain.program, effort, start)
+    if not certificate and fit.converged:
+        fit = maximise(chain.program, replace(effort, tol=1e-14, max_iterations=20), fit.state.w)
+        found = certify_by_witness(chain.program, fit.state, flat.program, witness.state)
+        certificate = _holding(found) if found.distance <= effort.tol**0.25 else None
+    return chain, fit, certificate
+
+
+def _within_ratio_bounds(chain: Chain, effort: Effort) -> tuple[Chain, Fit, Certificate | None]:
+    """Take the verdict from the hull. Only a lower bound of zero lets weights diverge."""
+    assert chain.program.ratio_bounds
+    while True:
+        faces = _decide(hull(chain.program), replace(effort, tol=1e-6))[0].faces
+        if not faces or chain.program.ratio_bounds[0] > 0:
+            break
+        direction, level = faces[0].direction[:-1], -faces[0].direction[-1]
+        smaller = chain.then(Face(direction, faces[0].width, level, faces[0].deficit))
+        if smaller is chain:
+            break
+        chain = smaller
+    return chain, *_patiently(chain.program, effort, None)
