@@ -138,7 +138,9 @@ def _attempt(program: Program, state: State, subset: Blocks, careful: bool) -> C
         tight = tight | missed
     bound = share * chi_square + _penalty_gap(program, state.w, moments)
     if missed.any():
-        return _mixed_with_data(program, state, moments, missed, Certificate(reach + rounding, bound))
+        return _mixed_with_data(
+            program, state, moments, missed, Certificate(reach + rounding, bound)
+        )
     return Certificate(reach + rounding, bound)
 
 
@@ -195,7 +197,7 @@ def _worst_reach(
         return np.zeros((0, 0)), 0.0
     softness = np.zeros(len(columns)) if program is None else program.softness[columns] / share
     blocks, state, where = restricted(blocks, state, columns)
-    inverse = _inverse_root(blocks, state, where, softness, careful)
+    inverse = inverse_root(blocks, state, where, softness, careful)
     if inverse is None:
         return np.zeros((0, 0)), np.inf
     with np.errstate(all="ignore"):
@@ -217,7 +219,7 @@ def _worst_reach(
     return inverse, blocks.reduce(worst, lambda parts: float(np.max(parts)))
 
 
-def _inverse_root(
+def inverse_root(
     blocks: Blocks, state: State, where: Array, softness: Array, careful: bool
 ) -> Array | None:
     hessian = covariance(blocks, state)[np.ix_(where, where)] + np.diag(softness)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import EPS, Array
 from .blocks import Block, total
-from .exponential import State, probabilities
+from .exponential import State, closed_form, probabilities
 from .program import Program
 
 
@@ -27,6 +27,7 @@ class Audit(NamedTuple):
     least: float
     normalisation: float  # the worst error in a group's sum
     ratio_excess: float  # beyond the ratio bounds
+    stray: float  # the most on a cell whose prior is zero
     moments: Array
     entropy: float
     divergence: float  # from the prior as it is stored: −entropy where there is none
@@ -44,21 +45,23 @@ def audit(program: Program, state: State, given: Array | None = None) -> Audit:
             distance = float(abs(p - closed).sum(axis=0) @ mass) / 2
         sums, q = p.sum(axis=0), p * mass
         entropy = -float(np.vdot(q, np.log(np.maximum(p, 1e-300))))
-        divergence, excess = -entropy, 0.0
+        divergence, excess, stray = -entropy, 0.0, 0.0
         if block.log_prior is not None:
             log_prior, allowed = block.grid(block.log_prior), block.allowed
             divergence -= float(np.vdot(q, np.where(allowed, log_prior, 0)))
+            if given is not None:
+                stray = np.max(abs(p), where=~allowed, initial=0)
             if block.ratio_bounds:
                 ratios = p[allowed] / np.exp(log_prior[allowed])
                 excess = abs(np.clip(ratios, *block.ratio_bounds) - ratios).max()
-        worst = np.array([-p.min(), abs(sums - 1).max(), excess])
+        worst = np.array([-p.min(), abs(sums - 1).max(), excess, stray])
         return worst, (sums[0], block.features.moments(q), entropy, divergence, distance)
 
     def merge(parts: list[tuple[Array, tuple]]) -> tuple[Array, tuple]:
         return np.max([part[0] for part in parts], axis=0), total([part[1] for part in parts])
 
-    (negative, off, excess), (whole, *sums) = program.blocks.reduce(local, merge)
-    return Audit(-negative, off if program.labels else abs(whole - 1), excess, *sums)
+    (negative, off, *others), (whole, *sums) = program.blocks.reduce(local, merge)
+    return Audit(-negative, off if program.labels else abs(whole - 1), *others, *sums)
 
 
 def score_rounding(program: Program, w: Array) -> float:
@@ -119,3 +122,8 @@ def distance_between(
     return program.blocks.reduce(
         lambda block: float(abs(first(block) - second(block)).sum(axis=0) @ block.group_mass) / 2
     )
+
+
+def distance_between_fits(first: tuple[Program, State], second: tuple[Program, State]) -> float:
+    """The same for two fits of the same rows, which may lie on different faces."""
+    return audit(*first, np.asarray(closed_form(second[0].blocks, second[1]))).distance

@@ -65,6 +65,11 @@ def probabilities(block: Block, state: State, mass: Any = 1.0) -> Array:
     return softmax(block, state.w, mass)[0]
 
 
+def closed_form(blocks: Blocks, state: State) -> Any:
+    """P_w on every cell, by row."""
+    return blocks.collect(lambda block: block.by_row(probabilities(block, state)))
+
+
 def log_probabilities(block: Block, state: State) -> Array:
     """Exact where the probabilities themselves underflow."""
     if block.ratio_bounds:
@@ -173,6 +178,8 @@ def selected(blocks: Blocks, columns: Array) -> Blocks:
     """The rows with only some of the features."""
 
     def narrow(block: Block) -> Block:
-        return block.with_features(concatenate([p.features.select(columns) for p in block.pieces()]))
+        return block.with_features(
+            concatenate([p.features.select(columns) for p in block.pieces()])
+        )
 
     return replace(blocks.transform(narrow), template=blocks.template.load().select(columns))

@@ -9,7 +9,7 @@ from ..core.arrays import Array
 from ..core.certificate import REACH_LIMIT, Certificate
 from ..core.checks import Audit, Check, audit, duality_gap, optimality_checks, score_rounding
 from ..core.errors import SolveError
-from ..core.exponential import State
+from ..core.exponential import State, closed_form
 from ..core.faces import Face, divergence
 from ..core.program import Program
 from .canonical import shortest_weights
@@ -46,6 +46,9 @@ class Answer:
     @property
     def failures(self) -> list[Check]:
         return [check for check in self.checks if not check.ok]
+
+    def probabilities(self) -> Any:
+        return closed_form(self.program.blocks, self.state)
 
     def with_checks(self, checks: list[Check], **changes: Any) -> "Answer":
         return replace(self, checks=(*self.checks, *checks), **changes)

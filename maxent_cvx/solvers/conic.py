@@ -120,7 +120,9 @@ def run(objective: Any, constraints: Sequence[Any], solver: str, options: Mappin
     except cp.SolverError as error:
         raise SolveError(f"{solver} failed: {error}") from error
     if solution.status not in cp.settings.SOLUTION_PRESENT:
-        raise NoPoint(f"{solver} gave no point; its status was {solution.status!r}.", solution.status)
+        raise NoPoint(
+            f"{solver} gave no point; its status was {solution.status!r}.", solution.status
+        )
     with np.errstate(all="ignore"):
         problem.unpack(solution)
     return int(solution.attr.get(cp.settings.NUM_ITERS) or 0)

@@ -1,6 +1,7 @@
 """Facial reduction: three ways to find a face, cheapest first, and the chain of those found."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,13 @@ class Refuted(Exception):
 
     def __init__(self, direction: Array) -> None:
         self.direction = direction
+
+
+class RawConflict(Exception):
+    """Declared features and raw constraints that cannot hold together."""
+
+    def __init__(self, direction: Array, raw: dict[Any, float]) -> None:
+        self.direction, self.raw = direction, raw
 
 
 @dataclass(frozen=True, eq=False)

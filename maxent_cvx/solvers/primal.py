@@ -75,7 +75,9 @@ def _solved(
                     lambda block: probabilities(block, fit.state),
                     lambda block: probabilities(block, known.state),
                 )
-                certificate = replace(certificate, divergence=2 * (certificate.distance + apart) ** 2)
+                certificate = replace(
+                    certificate, divergence=2 * (certificate.distance + apart) ** 2
+                )
     answer = finish(chain, fit, certificate, effort)
     return answer.with_checks(conic_checks(program, own, answer.state), solver=solver, conic=own)
 

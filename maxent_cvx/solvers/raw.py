@@ -17,25 +17,18 @@ from ..core.blocks import Block
 from ..core.certificate import certify
 from ..core.checks import Check
 from ..core.errors import SolveError
-from ..core.exponential import State, evaluate, probabilities
+from ..core.exponential import closed_form, evaluate
 from ..core.program import Program
 from .answer import Answer
 from .conic import SETTINGS, NoPoint, Primal, run
 from .dual import finish, solve_dual
-from .facial import Chain
+from .facial import Chain, RawConflict
 from .newton import Effort, maximise
 from .presolve import Undo, conditioned
 from .primal import conic_checks, read
 
 RAW_TOLERANCE = 1e-7  # what an interior-point method can be held to
 TIGHT = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "time_limit": 120}
-
-
-class RawConflict(Exception):
-    """Declared features and raw constraints that cannot hold together."""
-
-    def __init__(self, direction: Array, raw: dict[Any, float]) -> None:
-        self.direction, self.raw = direction, raw
 
 
 @dataclass(frozen=True)
@@ -98,7 +91,9 @@ def solve_raw(
     effort: Effort,
 ) -> Answer:
     """Raises ``Refuted`` or ``RawConflict`` where the constraints conflict."""
-    raw = Raw.of(subject_to, (program.length, program.labels) if program.labels else (program.length,))
+    raw = Raw.of(
+        subject_to, (program.length, program.labels) if program.labels else (program.length,)
+    )
     declared = solve_dual(program, effort)
     try:
         smaller, diverging = _without_forced_zeros(declared.program, raw)
@@ -109,7 +104,9 @@ def solve_raw(
     trouble = SolveError()
     for settings in SETTINGS.get(solver, [{}]):
         try:
-            answer = _solved(Chain((smaller,), declared.faces), raw, solver, {**settings, **options}, effort)
+            answer = _solved(
+                Chain((smaller,), declared.faces), raw, solver, {**settings, **options}, effort
+            )
             diverging = np.where(declared.diverging != 0, declared.diverging, diverging)
             is_boundary = declared.is_boundary or smaller is not declared.program
             redundant = answer.redundant & (diverging == 0)
@@ -128,10 +125,6 @@ def _tilted(program: Program, tilt: Array) -> Program:
     return replace(program, blocks=program.blocks.with_log_prior(log_prior))
 
 
-def _closed_form(program: Program, state: State) -> Array:
-    return program.blocks.collect(lambda block: block.by_row(probabilities(block, state)))
-
-
 def _solved(
     chain: Chain, raw: Raw, solver: str, options: Mapping[str, Any], effort: Effort
 ) -> Answer:
@@ -143,7 +136,7 @@ def _solved(
     state = evaluate(tilted.blocks, own.w)
     # Newton's method on the primal: entropy's quadratic model, under the same constraints.
     for _ in range(6):
-        now = np.maximum(_closed_form(tilted, state)[cells.kept], 1e-300)
+        now = np.maximum(closed_form(tilted.blocks, state)[cells.kept], 1e-300)
         step = cp.Variable(len(now))
         root = np.sqrt(np.maximum(now, 1e-14))
         model = -(cells.mass * (np.log(now) - cells.log_prior) * root) @ step
@@ -157,8 +150,10 @@ def _solved(
             break
     fit = maximise(tilted, effort, state.w)
     certificate = certify(tilted, fit.state)
-    answer = finish(Chain((tilted,), chain.faces), fit, certificate if certificate.holds else None, effort)
-    p = _closed_form(tilted, answer.state)
+    answer = finish(
+        Chain((tilted,), chain.faces), fit, certificate if certificate.holds else None, effort
+    )
+    p = closed_form(tilted.blocks, answer.state)
     duals = {name: constraint.dual_value for name, constraint in raw.named.items()}
     checks = [*conic_checks(first, own, state)[:2], *_raw_checks(joint, raw, p, tilt, effort.tol)]
     divergence = answer.measured.divergence + cells.mass @ (p * tilt)[cells.kept]
@@ -214,7 +209,9 @@ def _without_forced_zeros(program: Program, raw: Raw) -> tuple[Program, Array]:
         if depth > 1e-9 or not forced.any():
             return program, diverging
         direction = joint.weights() * program.scale / prices.max()
-        diverging = np.where(diverging == 0, np.sign(direction) * (abs(direction) > 1e-5), diverging)
+        diverging = np.where(
+            diverging == 0, np.sign(direction) * (abs(direction) > 1e-5), diverging
+        )
         program = _tilted(program, joint.primal.cells.spread(np.where(forced, -np.inf, 0.0)))
 
 
@@ -239,10 +236,17 @@ def _conflict(program: Program, raw: Raw) -> Exception:
     primal, miss = joint.primal, cp.Variable(len(joint.primal.cells.mass))
     loose = primal.p + miss == joint.tie.args[1]
     try:
-        run(-cp.norm1(miss), [*primal.constraints, primal.p >= 0, loose, *joint.rest], "clarabel", TIGHT)
+        run(
+            -cp.norm1(miss),
+            [*primal.constraints, primal.p >= 0, loose, *joint.rest],
+            "clarabel",
+            TIGHT,
+        )
     except NoPoint:  # the raw constraints exclude every array, distribution or not
         return RawConflict(np.zeros(program.count), dict.fromkeys(named, np.nan))
     if abs(miss.value).sum() <= RAW_TOLERANCE / 100:
         return SolveError("subject_to leaves so little room that its feasibility is undecided.")
-    sizes = {name: float(np.max(abs(np.asarray(c.dual_variables[0].value)))) for name, c in named.items()}
+    sizes = {
+        name: float(np.max(abs(np.asarray(c.dual_variables[0].value)))) for name, c in named.items()
+    }
     return RawConflict(joint.weights() * kept, sizes)

@@ -1,0 +1,187 @@
+"""``E`` and ``P``, their arithmetic, and the constraints that comparing them makes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+
+class Term(NamedTuple):
+    coefficient: float
+    feature: Any
+    is_event: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Constraint:
+    """Bounds on an expectation. Made by comparing `E` or `P`, or by ``between`` or ``near``."""
+
+    expectation: Expectation
+    lower: Any
+    upper: Any
+    sd: Any = 0.0
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "A constraint is neither true nor false, so it cannot be chained or joined by `and`. "
+            "For a <= E(f) <= b, write E(f).between(a, b)."
+        )
+
+    def __repr__(self) -> str:
+        if np.any(self.sd):
+            return f"{self.expectation!r}.near({self.lower}, sd={self.sd})"
+        return f"{self.expectation!r}.between({self.lower}, {self.upper})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expectation:
+    """A linear combination of expectations that share one condition. Made by `E` and `P`."""
+
+    terms: tuple[Term, ...]
+    constant: Any = 0.0
+    given: Any = None
+    names: Sequence[Hashable] | None = None
+
+    # An array or a Series on the left of an operator defers to this class.
+    __array_ufunc__ = None
+    __pandas_priority__ = 5000
+
+    def between(self, lower: Any, upper: Any) -> Constraint:
+        """``lower ≤ E ≤ upper``. Either bound may be infinite."""
+        return Constraint(self, lower, upper)
+
+    def near(self, target: Any, sd: Any) -> Constraint:
+        """A soft target, which adds ``(E − target)² / (2·sd²)`` to the objective."""
+        if not np.all(np.isfinite(sd) & (np.asarray(sd) > 0)):
+            raise ValueError(f"near() needs a positive, finite sd; got {sd}. For sd=0, use ==.")
+        if self.given is not None:
+            raise ValueError(
+                "near() cannot take a conditional expectation: that penalty is not convex. "
+                "Use between()."
+            )
+        return Constraint(self, target, target, sd)
+
+    def _compared(self, other: Any, below: bool, above: bool) -> Constraint:
+        if isinstance(other, Expectation):
+            return (self - other)._compared(0.0, below, above)
+        return Constraint(self, other if below else -np.inf, other if above else np.inf)
+
+    def __eq__(self, other: Any) -> Constraint:  # type: ignore[override]
+        return self._compared(other, True, True)
+
+    def __ge__(self, other: Any) -> Constraint:
+        return self._compared(other, True, False)
+
+    def __le__(self, other: Any) -> Constraint:
+        return self._compared(other, False, True)
+
+    def __lt__(self, other: Any) -> NoReturn:
+        raise TypeError("Expectations compare with ==, <= and >=; <, > and != have no optimum.")
+
+    __gt__ = __ne__ = __lt__
+
+    def __add__(self, other: Any) -> Expectation:
+        if not isinstance(other, Expectation):
+            return replace(self, constant=self.constant + _number(other))
+        if not _same_condition(self.given, other.given):
+            raise ValueError(
+                "Expectations under different conditions cannot be combined: the result is not "
+                "linear in the probabilities. Give both the same `given` object, or bound each."
+            )
+        return replace(
+            self, terms=self.terms + other.terms, constant=self.constant + other.constant
+        )
+
+    def __mul__(self, other: Any) -> Expectation:
+        factor = _number(other)
+        terms = tuple(term._replace(coefficient=factor * term.coefficient) for term in self.terms)
+        return replace(self, terms=terms, constant=factor * self.constant)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Expectation:
+        return self * -1
+
+    def __sub__(self, other: Any) -> Expectation:
+        return self + -(other if isinstance(other, Expectation) else _number(other))
+
+    def __rsub__(self, other: Any) -> Expectation:
+        return -self + other
+
+    def __truediv__(self, other: Any) -> Expectation:
+        return self * (1 / _number(other))
+
+    def __pow__(self, other: Any) -> NoReturn:
+        raise TypeError(_NOT_LINEAR)
+
+    def __repr__(self) -> str:
+        def shown(term: Term) -> str:
+            feature = term.feature
+            inner = feature if isinstance(feature, str | set) else getattr(feature, "__name__", "…")
+            factor = "" if term.coefficient == 1 else f"{term.coefficient:g}·"
+            condition = "" if self.given is None else " | …"
+            return f"{factor}{'P' if term.is_event else 'E'}({inner}{condition})"
+
+        return " + ".join([*map(shown, self.terms), *[f"{self.constant:g}"] * bool(self.constant)])
+
+
+_NOT_LINEAR = (
+    "A product, power or ratio of expectations is not linear in the probabilities. For a variance, "
+    "fix the mean m and bound E((x − m)²); for a conditional expectation, use given=."
+)
+
+
+def _number(value: Any) -> float:
+    if isinstance(value, Expectation):
+        raise TypeError(_NOT_LINEAR)
+    if isinstance(value, str | Constraint) or np.ndim(value) or not np.isfinite(float(value)):
+        raise TypeError(f"An expectation combines with a finite number; got {value!r}.")
+    return float(value)
+
+
+def _same_condition(first: Any, second: Any) -> bool:
+    if first is second:
+        return True
+    if type(first) is not type(second):
+        return False
+    return bool(first.equals(second) if hasattr(first, "equals") else np.array_equal(first, second))
+
+
+def E(feature: Any, *, given: Any = None, names: Sequence[Hashable] | None = None) -> Expectation:
+    """The expectation of a feature.
+
+    Parameters
+    ----------
+    feature
+        A function of one outcome (of ``x, y`` in a conditional model; of the whole frame where
+        the outcomes are one), a value for each outcome, a column name, or an ``(n, m)`` dense or
+        sparse matrix, which is ``m`` features with vector targets.
+    given
+        An event, as `P` takes it, that makes this a conditional expectation.
+    names
+        A name for each column of a matrix. The default is ``"name[column]"``.
+
+    Examples
+    --------
+    >>> from maxent_cvx import Problem
+    >>> die = Problem(range(1, 7), {"mean": E(lambda k: k) == 4.5})
+    >>> print(die.solve().weights["mean"].round(6))
+    0.371049
+    """
+    return Expectation((Term(1.0, feature, False),), given=given, names=names)
+
+
+def P(event: Any, *, given: Any = None) -> Expectation:
+    """The probability of an event: a set of outcomes, a predicate, or a boolean mask.
+
+    Examples
+    --------
+    >>> from maxent_cvx import Problem
+    >>> die = Problem(range(1, 7), {"three or six": P({3, 6}) == 1 / 2})
+    >>> die.solve().probabilities.round(3).tolist()
+    [0.125, 0.125, 0.25, 0.125, 0.125, 0.25]
+    """
+    return Expectation((Term(1.0, event, True),), given=given)
