@@ -63,6 +63,9 @@ class Block:
             return self.grid(self.observed)
         return self.observed == np.arange(self.shape[0])[:, None]
 
+    def data_moments(self) -> Array:
+        return self.features.moments(self.shares * self.group_mass)
+
     def grid(self, by_row: Array) -> Array:
         return by_row.T if self.features.labels else by_row[:, None]
 

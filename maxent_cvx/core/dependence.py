@@ -62,7 +62,7 @@ def _find(program: Program, columns: Array) -> Dependence:
     if not 0 < len(columns) <= DENSE_LIMIT:
         return none
     sample = sample_of(program)
-    sources = [Blocks.of(sample.estimate())] if sample else []
+    sources = [sample.estimate] if sample else []
     for source in [*sources, program.blocks]:
         flat = flattened(source)
         state = evaluate(flat, np.zeros(program.count))

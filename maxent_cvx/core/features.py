@@ -8,6 +8,7 @@ every product needs loaded features.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -182,6 +183,10 @@ class PerLabel:
     def is_sparse(self) -> bool:
         return sparse.issparse(self.table)
 
+    @property
+    def parts(self) -> tuple[Table, ...]:
+        return (self.table,)
+
     def take(self, rows: slice | Array) -> PerLabel:
         return PerLabel(self.table[rows], self.labels, self.first, self.intercept, self.centre)
 
@@ -291,9 +296,17 @@ class PerLabel:
 Features: TypeAlias = Matrix | PerLabel
 
 
-def concatenate(pieces: list[Features]) -> Features:
-    """Loaded features, one after the other."""
-    return pieces[0].with_table(stack_rows([piece.table for piece in pieces]))
+def with_parts(features: Features, parts: Sequence[Table]) -> Features:
+    """Other rows, to be loaded in the same way."""
+    if isinstance(features, PerLabel):
+        return replace(features, table=parts[0])
+    return replace(features, parts=tuple(parts))
+
+
+def concatenate(pieces: Sequence[Features]) -> Features:
+    """One after the other."""
+    columns = zip(*(piece.parts for piece in pieces), strict=True)
+    return with_parts(pieces[0], [stack_rows(column) for column in columns])
 
 
 def centred(features: Features, centre: Array) -> Features:

@@ -60,6 +60,10 @@ class Program:
         return self.softness == 0
 
     @cached_property
+    def is_mostly_hard(self) -> bool:
+        return 2 * int(self.hard.sum()) > self.count
+
+    @cached_property
     def equal(self) -> Array:
         return self.lower == self.upper
 

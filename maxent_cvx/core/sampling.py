@@ -6,11 +6,12 @@ much of a spiky column. So sorted data, rare labels and rare columns are all rep
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from .arrays import Array, dense, ratio, weighted_squares
-from .blocks import Block, Blocks, joined
+from .blocks import Block, Blocks, collect_block
 from .features import PerLabel, concatenate
 from .program import Program
 
@@ -23,13 +24,14 @@ class Sample:
     block: Block  # the rows, with the masses that they have in the program
     chance: Array  # of each being drawn
 
-    def estimate(self) -> Block:
+    @cached_property
+    def estimate(self) -> Blocks:
         """The rows weighted to stand for all of them."""
         block = self.block
         if block.mass is not None:
-            return replace(block, mass=block.mass / self.chance)
+            return Blocks.of(replace(block, mass=block.mass / self.chance))
         log_prior = 0.0 if block.log_prior is None else block.log_prior
-        return replace(block, log_prior=log_prior - np.log(self.chance))
+        return Blocks.of(replace(block, log_prior=log_prior - np.log(self.chance)))
 
     def thinned(self, size: int) -> Block:
         """About ``size`` of the rows, and all that were drawn for being special."""
@@ -71,7 +73,8 @@ def _sample(program: Program) -> Sample | None:
         spikes = np.square(dense(block.features.table[:, columns]) - middle) @ (share / spread)
         return base(block) + spikes.reshape(block.features.length, -1).mean(axis=1) / rows
 
-    return _draw(program.blocks, chance)
+    del sample
+    return _draw(program.blocks, partial(collect_block, chance))
 
 
 def _base_chance(program: Program, size: float) -> Callable[[Block], Array]:
@@ -95,14 +98,17 @@ def _base_chance(program: Program, size: float) -> Callable[[Block], Array]:
 
 
 def _draw(blocks: Blocks, chance: Callable[[Block], Array]) -> Sample:
-    def local(block: Block) -> list[tuple[Block, Array]]:
-        chances = np.minimum(chance(block), 1.0)
-        # Steps of the golden ratio fall evenly in [0, 1), and in step with no period of the data.
-        turns = np.arange(block.span.start, block.span.stop) * 0.6180339887498949
-        drawn = np.flatnonzero(turns - np.floor(turns) < chances)
-        return [(block.take(drawn), chances[drawn])]
+    """The rows stay as they are stored, so a sample of float32 takes no more than its share."""
 
-    pieces, chances = zip(*blocks.reduce(local, joined), strict=True)
+    def local(block: Block) -> tuple[Block, Array]:
+        chances = chance(block)
+        # Steps of the golden ratio fall evenly in [0, 1), and in step with no period of the data.
+        turns = np.arange(block.span.start, block.span.stop, dtype=np.uint32)
+        turns *= np.uint32(0x9E3779B9)
+        drawn = np.flatnonzero(turns < chances * 2.0**32)
+        return block.take(drawn), np.minimum(chances[drawn], 1.0)
+
+    pieces, chances = zip(*blocks.map(local), strict=True)
     mass, log_prior, observed = (
         None if getattr(pieces[0], name) is None
         else np.concatenate([getattr(piece, name) for piece in pieces])
@@ -117,8 +123,8 @@ def _spiky_columns(program: Program, sample: Sample) -> tuple[Array, Array, Arra
     features = sample.block.features
     if features.is_sparse or not features.length:
         return np.zeros(0, int), np.zeros(0), np.zeros(0)
-    step = max(1, features.table.shape[0] // 4000)
-    table = features.table[::step]
+    step = max(1, features.stored // (4000 * width(program)))
+    table = features.take(np.arange(0, features.length, step)).load().table
     middle = np.sort(table[:: max(1, len(table) // 15)], axis=0)
     middle = middle[len(middle) // 2]
     squares = np.square(table - middle)

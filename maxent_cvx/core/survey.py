@@ -75,9 +75,9 @@ def _sums(block: Block) -> tuple[float, Array, Array, Array, Array]:
     features = block.features
     data = np.zeros(features.count)
     if block.observed is not None:
-        data = features.moments(block.shares * block.group_mass)
+        data = block.data_moments()
     if isinstance(features, PerLabel):
-        mass, table = block.group_mass, features.table
+        mass, table = np.ascontiguousarray(block.group_mass), features.table
         return mass.sum(), mass @ table, weighted_squares(table, mass), np.zeros(0), data
     q = block.allowed.astype(float)
     within = np.zeros(0)

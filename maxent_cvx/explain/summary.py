@@ -37,6 +37,12 @@ def some(names: list[Any], total: int | None = None, most: int = 5) -> str:
     return ", ".join(map(label, names[:most])) + (f" and {rest:,} more" if rest else "")
 
 
+def quoted(names: list[Any], total: int | None = None) -> str:
+    return some(
+        [f'"{name}"' if isinstance(name, str) else name for name in names[:5]], total or len(names)
+    )
+
+
 def subject(problem: BaseProblem) -> str:
     """What is modelled, in a few words."""
     if problem.labels is None:
@@ -73,17 +79,18 @@ def of_problem(problem: BaseProblem) -> Summary:
 
 
 def moment_table(moments: pd.DataFrame, constraints: pd.DataFrame) -> list[Table]:
-    """Where there are many, the rows with the largest weights."""
+    """Where there are many, those whose weights are largest in standard units."""
     rows = np.arange(len(moments))
     if len(rows) > MOST_ROWS:
-        rows = np.sort(np.argsort(-abs(moments["weight"].to_numpy()), kind="stable")[:MOST_ROWS])
+        force = abs(moments["weight"].to_numpy()) * constraints["scale"].to_numpy()
+        rows = np.sort(np.argsort(-force, kind="stable")[:MOST_ROWS])
     frame = moments.iloc[rows][["achieved", "weight"]]
     # A target of zero is met to within rounding, which is no digit worth reading.
     at_zero = (moments.iloc[rows][["lower", "upper"]] == 0).any(axis=1).to_numpy()
     achieved = np.where(at_zero & (frame["achieved"].abs() < 1e-9), 0.0, frame["achieved"])
     frame = frame.assign(achieved=achieved)
     frame.insert(0, "target", _requirements(constraints.iloc[rows]))
-    how = ", with smaller weights"
+    how = ", whose weights have less effect"
     return [Table.of(frame, "constraint", len(moments), how)] if len(rows) else []
 
 
@@ -102,7 +109,7 @@ def remarks(solution: Solution) -> list[str]:
     if solution.status == "boundary":
         weights, problem = solution.weights, solution.problem
         infinite = weights.index[np.isinf(weights.to_numpy())]
-        names = some(infinite[:5].tolist(), len(infinite))
+        names = quoted(infinite[:5].tolist(), len(infinite))
         ending = f", so no finite weights exist for {names}." if len(infinite) else "."
         if problem.labels is None:
             zeros = count(solution.zero_count, "outcome")
@@ -116,12 +123,10 @@ def remarks(solution: Solution) -> list[str]:
         sentences.append("The probabilities are the exact limit.")
     if solution.vacuous:
         sentences.append(
-            f"Vacuous, met only by giving the condition zero probability: {some(solution.vacuous)}."
+            f"Vacuous, met only by giving the condition zero probability: {quoted(solution.vacuous)}."
         )
     if redundant := solution.redundant:
-        sentences.append(
-            f"Redundant, with weights that are not unique (these are the shortest): {some(redundant)}."
-        )
+        sentences.append(f"Redundant, with weights that are not unique: {quoted(redundant)}.")
     return sentences
 
 

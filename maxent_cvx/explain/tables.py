@@ -41,7 +41,7 @@ class Table(NamedTuple):
 
     @staticmethod
     def of(frame: pd.DataFrame, heading: str, total: int | None = None, how: str = "") -> "Table":
-        """The first rows of a frame that stands for ``total``; ``how`` says how they were chosen."""
+        """The first rows of a frame that stands for ``total``; ``how`` describes the rest."""
         head = frame.head(MOST_ROWS)
         rows = [
             [_cell(label(name)), *map(_cell, values)]

@@ -103,12 +103,14 @@ class BaseProblem(Frozen):
 
     @result
     def constraints(self) -> pd.DataFrame:
-        """By name: ``lower``, ``upper``, ``sd`` (0 if hard), ``from_data`` and ``conditional``."""
+        """By name: ``lower``, ``upper``, ``sd`` (0 if hard), ``scale`` (the feature's standard
+        deviation, which is the unit of ``tol``), ``from_data`` and ``conditional``."""
         declared = self._declared
         columns = {
             "lower": declared.bounds[0],
             "upper": declared.bounds[1],
             "sd": np.sqrt(declared.program.softness[declared.first_column]),
+            "scale": declared.program.scale[declared.first_column],
             "from_data": np.isnan(declared.columns.lower),
             "conditional": np.isin(np.arange(len(declared.names)), [*declared.columns.conditions]),
         }

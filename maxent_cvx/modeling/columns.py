@@ -93,7 +93,7 @@ class Columns:
 
 
 def _parts(tables: list[Table]) -> tuple[Table, ...]:
-    """Neighbouring vectors become one matrix. Matrices stay as they are, unless small and sparse."""
+    """Neighbouring vectors become one matrix. A small sparse matrix becomes dense."""
     parts: list[Table] = []
     vectors: list[Table] = []
     for table in [*tables, None]:

@@ -157,7 +157,7 @@ class ConditionalProblem(BaseProblem):
         index = as_index([*(range(matrix.count) if names is None else names)], "constraint")
         if len(index) != matrix.count or not index.is_unique:
             raise ValueError(f"names: expected {matrix.count} different names; got {shown(names)}.")
-        columns = Columns.fitted(index, matrix.parts)  # type: ignore[union-attr]
+        columns = Columns.fitted(index, matrix.parts)
         problem, encoder = cls.__new__(cls), ChoiceEncoder(matrix.count)
         declared = declare(space, columns, Rows(mass, log_prior, observed), penalty)
         problem._set(kind="choice", _declared=declared, _encoder=encoder, sample_size=size)

@@ -170,7 +170,7 @@ def _as_dict(result: Any, what: str, place: Callable[[int], str], cell: int) -> 
 
 def coded(ys: Any, labels: Any, index: pd.Index | None, what: str) -> tuple[Table, pd.Index]:
     """Each sample's position among the labels, which are sorted unless they are given."""
-    if is_lazy(ys):
+    if is_lazy(ys) and labels is None:
         from .lazy import lazy_codes
 
         return lazy_codes(ys, what)

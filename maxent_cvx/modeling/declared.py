@@ -30,8 +30,7 @@ class Rows(NamedTuple):
 
     def blocks(self, features: Features) -> Blocks:
         block = Block(features, self.mass, self.log_prior, self.observed, 0, self.ratio_bounds)
-        tables = (features.table,) if isinstance(features, PerLabel) else features.parts
-        if not any(map(is_lazy, (*tables, *self))):
+        if not any(map(is_lazy, (*features.parts, *self))):
             return Blocks.of(block)
         from .lazy import lazy_blocks  # Dask is optional
 

@@ -1,4 +1,4 @@
-"""Users' arrays, Series and functions, turned into numbers or into an error that names the cause."""
+"""Users' arrays, Series and functions, as numbers or as an error that names the cause."""
 
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal

@@ -52,7 +52,7 @@ class Outcomes:
     def _distinct(self, outcomes: Any) -> pd.Index:
         if not isinstance(outcomes, Iterable):
             raise TypeError(
-                f"outcomes: expected a sequence, a data frame or an Interval; got {shown(outcomes)}."
+                f"outcomes: expected a sequence, a frame or an Interval; got {shown(outcomes)}."
             )
         if isinstance(outcomes, pd.Series):
             self._source_index = outcomes.index

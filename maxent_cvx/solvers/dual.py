@@ -78,8 +78,7 @@ def _divergence_test(program: Program) -> Callable[[State, list[float]], bool]:
         # On the way to a face, each step leaves about 1/e of the mass that is off it.
         recent = np.array(decrements[-streak - 1 :])
         is_linear = len(recent) > streak and (recent[1:] > 0.4 * recent[:-1]).all()
-        is_hard = program.hard.mean() > 0.5
-        return bool(is_linear and is_hard and recent[-1] ** 2 < 1e-3 * abs(value))
+        return bool(is_linear and program.is_mostly_hard and recent[-1] ** 2 < 1e-3 * abs(value))
 
     return give_up
 

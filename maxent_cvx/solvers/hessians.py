@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..core.arrays import EPS, Array
-from ..core.blocks import Blocks
 from ..core.dependence import QR_LIMIT
 from ..core.exponential import (
     State,
@@ -21,7 +20,7 @@ from .curvature import Curvature, Dense, MatrixFree, Root, Updated
 
 def is_matrix_free(program: Program) -> bool:
     """Many penalised weights suit conjugate gradients; hard constraints need B for longer."""
-    if program.hard.mean() > 0.5 and not (program.labels and program.blocks.template.is_sparse):
+    if program.is_mostly_hard and not (program.labels and program.blocks.template.is_sparse):
         return program.count > 3000
     return program.count > (300 if program.blocks.template.is_sparse else 1500)
 
@@ -41,7 +40,7 @@ class Hessians:
         self.program = program
         self.matrix_free = is_matrix_free(program)
         sample = None if self.matrix_free else sample_of(program)
-        self.source = Blocks.of(sample.estimate()) if sample else program.blocks
+        self.source = sample.estimate if sample else program.blocks
         self.careful = fragile and self._qr_cost() <= QR_LIMIT
         self.is_cheap = program.cells * program.count**2 < 1e6
         self.is_exact = False

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import EPS, Array
-from ..core.blocks import Blocks
+from ..core.blocks import Block
 from ..core.checks import miss, score_rounding
 from ..core.dependence import dependence
 from ..core.exponential import State, evaluate
@@ -161,12 +161,12 @@ def _from_sample(program: Program) -> Array:
     sample = None if is_matrix_free(program) else sample_of(program)
     if sample is None:
         return np.zeros(program.count)
-    block, shift = sample.estimate(), np.zeros(program.count)
+    blocks, shift = sample.estimate, np.zeros(program.count)
     if program.data_moments is not None and program.labels:
-        shift = block.features.moments(block.shares * block.group_mass) - program.data_moments
+        shift = blocks.reduce(Block.data_moments) - program.data_moments
     rough = replace(
         program,
-        blocks=Blocks.of(block),
+        blocks=blocks,
         lower=program.lower + shift,
         upper=program.upper + shift,
         softness=program.softness + 0.1 * program.scale**2 / len(sample.chance),
