@@ -146,7 +146,7 @@ class MaxEntClassifier(ClassifierMixin, BaseEstimator):
             raise TypeError(f"fit_intercept must be a bool; got {shown(self.fit_intercept)}.")
 
     def _table(self, X: Any, reset: bool = False) -> Any:
-        """``X`` in its own dtype and order. The problem finds NaN in a pass that it makes anyway."""
+        """``X`` in its own dtype and order. The problem finds NaN in a pass of its own."""
         if not reset:
             check_is_fitted(self, "solution_")
         if is_lazy(X):

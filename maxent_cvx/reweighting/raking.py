@@ -1,0 +1,141 @@
+"""Raking and calibration: the weights nearest the base weights, in relative entropy, on target."""
+
+from collections.abc import Hashable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array, dense
+from ..modeling.columns import evaluated, named
+from ..modeling.expressions import E
+from ..modeling.inputs import shown
+from ..modeling.outcomes import Outcomes
+from ..modeling.problem import Problem
+from .cells import Coded, indicators, pooled
+from .fit import Fit, Spread, ratios, solved
+from .frames import Frame
+from .margins import common_total, level_name, matched, read_margin
+
+WAY_OUT = "Change a target, or merge levels that have few rows."
+
+
+def reweight(
+    frame: Any,
+    margins: Mapping[Hashable, Any] | None = None,
+    means: Mapping[Hashable, float] | None = None,
+    constraints: Any = (),
+    *,
+    base_weights: Any = None,
+    ratio_bounds: tuple[float, float] | None = None,
+    total: float | None = None,
+    solver: str = "newton",
+    tol: float = 1e-9,
+) -> Fit:
+    """Weight the rows of a frame to known margins and means, as near the base weights as can be.
+
+    Parameters
+    ----------
+    frame
+        A pandas or polars DataFrame.
+    margins
+        For each column, or tuple of columns, the count or share of every level: a dict, a Series
+        or a frame. Totals that agree within 1% are rescaled to one total.
+    means
+        For each column, its weighted mean.
+    constraints
+        Any others, as `Problem` takes them with the frame as its outcomes.
+    base_weights
+        A column's name, or a value for each row. By default each is 1.
+    ratio_bounds
+        ``(low, high)``: bounds on final over base weight, with both scaled to the same total.
+    total
+        What the weights sum to: by default the margins' total where they are counts, else the
+        sum of the base weights.
+    solver, tol
+        As in ``Problem.solve``.
+
+    Raises
+    ------
+    InfeasibleError
+        No weights meet the targets. It names those that conflict.
+
+    Examples
+    --------
+    >>> survey = pd.DataFrame({"region": ["north", "north", "north", "south"]})
+    >>> fit = reweight(survey, margins={"region": {"north": 300, "south": 700}})
+    >>> fit.row_weights.round(6).tolist()
+    [100.0, 100.0, 100.0, 700.0]
+    """
+    rows, extra = Frame(frame), named(constraints)
+    if total is not None and not (isinstance(total, Real) and 0 < total < np.inf):
+        raise ValueError(f"total must be a positive number; got {shown(total)}.")
+    wanted = [read_margin(key, given, rows) for key, given in _items(margins, "margins")]
+    averages = _items(means, "means")
+    counted, notes = common_total(wanted, total)
+    base = rows.base_weights(base_weights)
+    base_total = float(len(rows.index) if base is None else base.sum())
+
+    columns = {name: Coded.of(rows.column(name, "margins")) for m in wanted for name in m.columns}
+    # Rows that no target tells apart get the same ratio, so their cell can stand for them.
+    is_pooled = bool(columns) and not averages and not extra
+    outcomes, declared, before = frame, {}, []
+    if not is_pooled:
+        shares = (np.ones(len(rows.index)) if base is None else base) / base_total
+    if columns:
+        cells = pooled(list(columns.values()))
+        by_cell = {name: column.take(cells.example) for name, column in columns.items()}
+        cell_shares = np.bincount(cells.of_row, base) / base_total
+        found = [matched(m, [by_cell[name] for name in m.columns], cells, rows) for m in wanted]
+        names = [level_name(m.columns, level) for m, _ in found for level in m.levels]
+        before += [Spread.of_levels(codes, len(m.levels), cell_shares) for m, codes in found]
+        table = indicators([codes for _, codes in found], [len(m.levels) for m, _ in found])
+        if is_pooled:
+            outcomes, shares = _cell_index(by_cell), cell_shares
+        else:
+            table = table[cells.of_row]
+        targets = np.concatenate([m.targets / m.total for m, _ in found])
+        declared[names[0]] = E(table, names=names) == targets
+    for name, target in averages:
+        values = rows.numbers(rows.column(name, "means"))
+        declared[name] = E(values) == target
+        before.append(Spread.of(values[None], shares))
+    for name in declared.keys() & extra.keys():
+        raise ValueError(f"constraints: {shown(name)} already names a margin or a mean.")
+
+    problem = Problem(outcomes, declared | extra, prior=shares, ratio_bounds=ratio_bounds)
+    before += _spreads(frame, extra, shares)
+    solution = solved(problem, solver, tol, WAY_OUT)
+    weights = ratios(solution, shares) * ((total or counted or base_total) / base_total)
+    if is_pooled:
+        weights = weights[cells.of_row]
+    if base is not None:
+        weights *= base
+    series = pd.Series(weights, rows.index, name="weight", copy=False)
+    return Fit(solution, series, Spread.joined(before), notes)
+
+
+def _items(given: Any, what: str) -> list[tuple[Hashable, Any]]:
+    if given is not None and not isinstance(given, Mapping | pd.Series):
+        raise TypeError(f"{what}: expected a dict by column; got a {type(given).__name__}.")
+    return [] if given is None else list(given.items())
+
+
+def _cell_index(by_cell: Mapping[Hashable, Coded]) -> pd.Index:
+    codes, levels = zip(*by_cell.values(), strict=True)
+    index = pd.MultiIndex(levels, codes, names=list(by_cell), verify_integrity=False)
+    return index if len(by_cell) > 1 else index.get_level_values(0)
+
+
+def _spreads(frame: Any, constraints: Mapping[Hashable, Any], shares: Array) -> list[Spread]:
+    """Under the base weights, and within its condition, for each column of each constraint."""
+    if not constraints:
+        return []
+    columns, spreads = evaluated(Outcomes(frame), constraints, None), []
+    for table in columns.source:
+        for j in range(1 if table.ndim == 1 else table.shape[1]):
+            values = dense(table if table.ndim == 1 else table[:, [j]]).astype(float)
+            mass = shares * columns.conditions.get(len(spreads), True)
+            spreads.append(Spread.of(values.reshape(1, -1), mass / (mass.sum() or np.nan)))
+    return spreads
