@@ -1,0 +1,208 @@
+"""Solve the primal under raw constraints, refine the answer, and verify it.
+
+The raw constraints' multipliers put a price on each cell, which tilts the closed form:
+P ∝ prior·exp(w·f + t). So the optimality conditions fall into two halves. P solves the declared
+problem under the tilted prior, which the usual checks show. And P and the multipliers meet the raw
+constraints' own conditions: feasibility, dual feasibility and complementary slackness.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.blocks import Block
+from ...core.certificate import certify
+from ...core.checks import Check
+from ...core.errors import SolveError
+from ...core.exponential import closed_form, evaluate
+from ...core.program import Program
+from ..answer import Answer, ConicAnswer
+from ..conic import SETTINGS, ratio_box, run
+from ..dual import finish, solve_dual
+from ..facial import Chain
+from ..newton import Effort, maximise
+from ..presolve import explicit
+from ..primal import conic_checks, read, solve_primal
+from .compiled import Raw
+from .joint import Joint
+from .system import Point, System
+from .verdicts import ZERO, Exposure, NoDistribution, conflict, exposure
+
+RAW_TOLERANCE = 1e-8  # what an interior-point method can be held to
+TINY = 1e-14  # smaller probabilities come from the closed form alone
+NEWTON_STEPS = 20
+
+
+def solve_raw(
+    program: Program,
+    subject_to: Callable[[Any], Any],
+    solver: str,
+    options: Mapping[str, Any],
+    effort: Effort,
+) -> Answer:
+    """Raises ``Refuted`` or ``RawConflict`` where the constraints conflict."""
+    raw = Raw.of(subject_to, (program.length, *[program.labels] * bool(program.labels)))
+    if not raw.named:
+        return solve_primal(program, solver, options, effort)
+    if program.blocks.reduce(lambda block: (block.group_mass == 0).any(), any):
+        raise ValueError(
+            "subject_to cannot take samples of zero weight: nothing would decide their "
+            "probabilities. Drop those rows."
+        )
+    program, raw = _ratio_bounds_made_raw(program, raw)
+    declared = solve_dual(program, effort)
+    smaller, exposures = declared.program, []
+    try:
+        while found := exposure(smaller, raw):
+            smaller = _tilted(smaller, np.where(found.cells, -np.inf, 0.0))
+            exposures.append(found)
+    except NoDistribution:
+        raise conflict(program, raw) or SolveError(
+            "subject_to leaves so little room that its feasibility cannot be decided."
+        ) from None
+    chain, trouble = Chain((smaller,), declared.faces), SolveError()
+    for settings in SETTINGS.get(solver, [{}]):
+        try:
+            answer = _solved(chain, raw, solver, {**settings, **options}, effort)
+            return _at_the_limit(answer, raw, exposures).verified()
+        except SolveError as error:
+            trouble = error
+    raise trouble
+
+
+def _ratio_bounds_made_raw(program: Program, raw: Raw) -> tuple[Program, Raw]:
+    """They are relative to the prior, so they would move with a tilt."""
+    if not program.ratio_bounds:
+        return program, raw
+    cells = explicit(program)
+    box = ratio_box(cells, raw.p[np.flatnonzero(cells.kept)])
+    blocks = program.blocks.transform(lambda block: replace(block, ratio_bounds=None))
+    free = replace(program, blocks=blocks, ratio_bounds=None)
+    return free, replace(raw, named={"ratio_bounds": box, **raw.named})
+
+
+def _tilted(program: Program, tilt: Array) -> Program:
+    def log_prior(block: Block) -> Array:
+        prior = 0.0 if block.log_prior is None else block.grid(block.log_prior)
+        return prior + block.grid(tilt[block.span])
+
+    return replace(program, blocks=program.blocks.with_log_prior(log_prior))
+
+
+def _own_answer(
+    joint: Joint, solver: str, options: Mapping[str, Any]
+) -> tuple[ConicAnswer, Array]:
+    """The raw constraints act on a copy of p. The dual of the equality that ties it is the tilt."""
+    primal, system = joint.primal, joint.raw.system
+    x = cp.Variable(system.A.shape[1])
+    tie = primal.p == x[: system.width]
+    constraints = [*primal.constraints, tie, *system.by_cone(system.b - system.A @ x)]
+    own = read(primal, joint.undo, run(primal.objective, constraints, solver, options))
+    return own, joint.cells.spread(-tie.dual_value / joint.cells.mass)
+
+
+def _newton_step(joint: Joint, p: Array) -> Point:
+    """The optimum of the entropy's quadratic model at p, under all the constraints."""
+    system, cells = joint.system, joint.cells
+    free, misses = np.zeros(joint.raw.system.auxiliaries), joint.declared.units[len(p) :]
+    start = np.r_[p, free, 0 * misses]
+    # In these units the model's curvature is one.
+    units = np.r_[np.sqrt(np.maximum(p, TINY) / cells.mass), free + 1, 1 / misses]
+    slope = np.r_[cells.mass * (np.log(p) - cells.log_prior), free, 0 * misses]
+    moved = replace(system, b=system.b - system.A @ start).scaled(np.ones(len(system.b)), units)
+    step, y = moved.minimise(slope * units, np.r_[np.ones(len(p)), free, np.ones(len(misses))])
+    return Point(start + units * step, y)
+
+
+def _refined(program: Program, joint: Joint, p: Array, tol: float) -> Point:
+    """Newton's method on the primal, until the closed form at its multipliers has settled."""
+    cells, best, least = joint.cells, None, np.inf
+    for _ in range(NEWTON_STEPS):
+        point = _newton_step(joint, np.maximum(p, 1e-300))
+        blocks = _tilted(program, joint.tilt(point.y)).blocks
+        closed = closed_form(blocks, evaluate(blocks, joint.weights(point.y)))[cells.kept]
+        stepped, before = point.x[: len(p)], p
+        error = cells.mass @ abs(closed - stepped)
+        p = np.where(stepped > TINY, stepped, np.minimum(closed, np.maximum(before, TINY)))
+        print("   newton", error, raw_checks(joint.raw.system, joint.raw_part(point), tol)) if DEBUG else 0
+        has_stalled = error > least / 2 and least < 1e-7
+        if best is None or error < least:
+            best, least = point, error
+        if least < 1e-3 * tol or has_stalled:
+            break
+    assert best is not None
+    return best
+
+DEBUG = False
+
+def raw_checks(system: System, point: Point, tol: float) -> list[Check]:
+    """The optimality conditions of the raw constraints, by arithmetic alone."""
+    tol, force = max(tol, RAW_TOLERANCE), np.max(abs(point.y), initial=1)
+    return [
+        Check("raw constraints", system.violation(point.x), tol),
+        Check("raw duals", system.dual_violation(point.y) / force, tol),
+        Check("raw slackness", system.complementarity(*point), 10 * tol),
+    ]
+
+
+def _solved(
+    chain: Chain, raw: Raw, solver: str, options: Mapping[str, Any], effort: Effort
+) -> Answer:
+    program, joint = chain.program, Joint.of(chain.program, raw)
+    cells, system = joint.cells, joint.raw.system
+    own, own_tilt = _own_answer(joint, solver, options)
+    first = _tilted(program, own_tilt)
+    start = closed_form(first.blocks, evaluate(first.blocks, own.w))[cells.kept]
+    point = _refined(program, joint, start, effort.tol)
+    tilt = joint.tilt(point.y)
+    tilted = _tilted(program, tilt)
+    fit = maximise(tilted, effort, joint.weights(point.y))
+    proof = certify(tilted, fit.state)
+    answer = finish(Chain((tilted,), chain.faces), fit, proof if proof.holds else None, effort)
+    p = answer.probabilities()[cells.kept]
+    x, y = joint.raw_part(point)
+    point = Point(np.r_[p, x[len(p) :]], y)
+    joint.raw.unpack(point)  # users read their own variables after the solve
+    closed, log_z, _ = conic_checks(first, own, answer.state)
+    moved = cells.mass @ abs(own.probabilities[cells.kept] - p) / 2
+    # The bound on the distance is for the tilted problem alone, so it is not reported.
+    checks = [check for check in answer.checks if check.name != "distance to optimum"]
+    checks += [closed, log_z, Check("refinement", moved, closed.tolerance)]
+    divergence = answer.measured.divergence + cells.mass @ (p * tilt[cells.kept])
+    return replace(
+        answer,
+        checks=(*checks, *raw_checks(system, point, effort.tol)),
+        certificate=None,
+        gap=answer.gap + float(y @ (system.b - system.A @ point.x)),
+        measured=answer.measured._replace(divergence=divergence),
+        solver=solver,
+        conic=own,
+        raw_duals=raw.duals(),
+    )
+
+
+def _at_the_limit(answer: Answer, raw: Raw, exposures: list[Exposure]) -> Answer:
+    """A multiplier that forces a zero is infinite. An earlier face outruns a later one."""
+    signs, duals = np.zeros(answer.program.count), answer.raw_duals
+    for found in reversed(exposures):
+        signs = np.where(found.weights != 0, np.sign(found.weights), signs)
+        duals = {
+            name: [
+                np.where(way != 0, np.copysign(np.inf, way.real), value)
+                for way, value in zip(found.duals[name], values, strict=True)
+            ]
+            for name, values in duals.items()
+        }
+    signs = np.where(answer.diverging != 0, answer.diverging, signs)
+    proofs = [Check("raw zeros", max(e.most for e in exposures), ZERO)] if exposures else []
+    return answer.with_checks(
+        proofs,
+        diverging=signs,
+        redundant=answer.redundant & (signs == 0),
+        is_boundary=answer.is_boundary or bool(exposures),
+        raw_duals=raw.shaped(duals),
+    )
