@@ -1,0 +1,1 @@
+"""Prose, formulas and tables, written once and set as text, Markdown, LaTeX or HTML."""

@@ -1,0 +1,1 @@
+"""The steps of a derivation. `setting` defines the letters that all of them use."""
