@@ -1,0 +1,194 @@
+"""Inputs on which maximum-entropy tools commonly give a wrong answer, or none."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from pytest import approx
+from scipy.special import expit, logsumexp
+from sklearn.datasets import load_breast_cancer, load_iris
+from statsmodels.discrete.discrete_model import Logit
+
+import maxent_cvx as mx
+from maxent_cvx import E, P
+
+from .dice import FACES, JAYNES_WEIGHT, MEAN, THREE_OR_SIX, die, tilted
+
+
+def refusal(problem, solver):
+    with pytest.raises(mx.InfeasibleError) as caught:
+        problem.solve(solver)
+    return caught.value
+
+
+@pytest.mark.parametrize(("face", "weight"), [(6, np.inf), (1, -np.inf)])
+def test_mean_at_an_end(face, weight, solver):
+    solution = die(mean=MEAN == face).solve(solver)
+    assert (solution.status, solution.entropy) == ("boundary", 0)
+    assert solution.probabilities.tolist() == (FACES == face).tolist()
+    assert solution.weights["mean"] == weight
+    assert solution.zeros == [k for k in range(1, 7) if k != face]
+
+
+def test_a_face_that_takes_two_constraints(solver):
+    solution = die(event=THREE_OR_SIX == 1 / 2, mean=MEAN == 5.5).solve(solver)
+    assert (solution.status, solution.zeros) == ("boundary", [1, 2, 3, 4])
+    assert_allclose(solution.probabilities, [0, 0, 0, 0, 0.5, 0.5], rtol=1e-9)
+    assert solution.weights.tolist() == [-np.inf, np.inf]
+
+
+@pytest.mark.parametrize("mean", [7, 6.000001])
+def test_mean_out_of_range(mean, solver):
+    error = refusal(die(mean=MEAN == mean), solver)
+    assert error.conflict == ["mean"]
+    assert f"between 1 and 6, and {mean} was asked for" in str(error)
+
+
+def test_mean_just_within_range(solver):
+    solution = die(mean=MEAN == 5.999999).solve(solver)
+    assert solution.status == "optimal"
+    assert solution.probabilities[5] == approx(1e-6, rel=1e-2)
+
+
+def test_a_conflict_among_harmless_bounds(solver):
+    problem = die(
+        ones=P({1}) <= 0.5,
+        event=THREE_OR_SIX == 1 / 2,
+        square=E(FACES**2).between(1, 36),
+        mean=MEAN == 5.8,
+        evens=P({2, 4, 6}) >= 0.1,
+    )
+    error = refusal(problem, solver)
+    assert error.conflict == ["event", "mean"]
+    assert "between 2 and 5.5" in str(error)
+
+
+def test_impossible_moments(solver):
+    x = np.linspace(0, 1, 200)
+    moments = {k: E(x**k) == target for k, target in enumerate([0.7, 0.5, 0.2], 1)}
+    assert refusal(mx.Problem(x, moments), solver).conflict in ([1, 3], [2, 3])
+
+
+def test_a_target_of_exactly_zero(solver):
+    solution = die(mean=E(FACES - 4.5) == 0).solve(solver)
+    assert solution.status == "optimal"
+    assert solution.weights["mean"] == approx(JAYNES_WEIGHT, abs=2e-9)
+
+
+def test_a_constant_feature(solver):
+    solution = die(constant=E(lambda k: 0.1) == 0.1, mean=MEAN == 4.5).solve(solver)
+    assert (solution.status, solution.redundant) == ("optimal", ["constant"])
+    assert_allclose(solution.weights, [0, JAYNES_WEIGHT], atol=2e-9)
+
+
+def test_a_duplicated_feature(solver):
+    solution = die(mean=MEAN == 4.5, again=MEAN == 4.5).solve(solver)
+    assert (solution.status, solution.redundant) == ("optimal", ["mean", "again"])
+    assert_allclose(solution.weights, JAYNES_WEIGHT / 2, atol=2e-9)
+    assert_allclose(solution.probabilities, tilted(JAYNES_WEIGHT), atol=2e-9)
+
+
+def test_all_levels_of_two_margins(solver):
+    margins = [{"a": 0.2, "b": 0.8}, {"x": 0.1, "y": 0.3, "z": 0.6}]
+    constraints = {
+        level: P(lambda cell, level=level: level in cell) == share
+        for level, share in (margins[0] | margins[1]).items()
+    }
+    problem = mx.Problem([(r, c) for r in "ab" for c in "xyz"], constraints)
+    solution = problem.solve(solver)
+    assert (solution.status, solution.redundant) == ("optimal", list("abxyz"))
+    assert_allclose(solution.probabilities, np.outer([0.2, 0.8], [0.1, 0.3, 0.6]).flat, atol=1e-9)
+    assert_allclose(solution.weights, problem.solve("newton").weights, atol=1e-7)
+
+
+def test_a_constant_with_another_target(solver):
+    problem = die(mean=MEAN == 4.5, constant=E(lambda k: 2) == 2.001)
+    assert refusal(problem, solver).conflict == ["constant"]
+
+
+def test_duplicates_with_different_targets(solver):
+    problem = die(mean=MEAN == 4.5, event=THREE_OR_SIX == 0.5, again=MEAN == 4.500001)
+    assert refusal(problem, solver).conflict == ["mean", "again"]
+
+
+def test_iris_is_separated_in_part(solver):
+    X, y = load_iris(return_X_y=True)
+    solution = mx.ConditionalProblem.linear(X, y).solve(solver)
+    p = solution.probabilities.to_numpy()
+    assert solution.status == "boundary"
+    assert (p[:, 0] == (y == 0)).all()
+    design = np.c_[np.ones(100), X[50:]]
+    coefficients = np.linalg.lstsq(design, np.log(p[50:, 2] / p[50:, 1]))[0]
+    expected = [-42.6378, -2.46522, -6.68089, 9.42939, 18.2861]
+    assert_allclose(coefficients, expected, rtol=5e-6)
+    assert_allclose(solution.finite_weights[2] - solution.finite_weights[1], expected, rtol=5e-6)
+    assert_allclose(solution.predict_proba(X), p, atol=1e-12)
+
+
+def test_breast_cancer_is_completely_separated(solver):
+    X, y = load_breast_cancer(return_X_y=True)
+    solution = mx.ConditionalProblem.linear(X, y).solve(solver)
+    assert (solution.status, solution.log_likelihood) == ("boundary", 0)
+    assert "completely separated" in str(solution)
+    assert (solution.probabilities[1] == y).all()
+    new = X * np.random.default_rng(0).normal(1, 1e-3, X.shape)
+    assert_allclose(solution.predict_proba(new).sum(axis=1), 1)
+    assert (solution.predict(new) == y).mean() > 0.95
+
+
+def test_a_pair_that_never_occurs(solver):
+    xs, ys = list("aaaabbb"), list("uuvwuvv")
+    features = {(x, y): lambda a, b, x=x, y=y: (a, b) == (x, y) for x in "ab" for y in "vw"}
+    solution = mx.ConditionalProblem(xs, ys, features).solve(solver)
+    assert solution.status == "boundary"
+    assert_allclose(solution.weights, [-np.log(2), -np.log(2), np.log(2), -np.inf], atol=1e-8)
+    assert solution.zeros == [(4, "w"), (5, "w"), (6, "w")]
+    assert_allclose(solution.predict_proba(["b", "new"]), [[1 / 3, 2 / 3, 0], [1 / 3] * 3])
+
+
+def test_columns_of_mixed_size_with_rare_positives(solver):
+    rng = np.random.default_rng(1)
+    X = np.c_[rng.random(600) < 0.3, rng.normal(1e3, 30, 600), rng.normal(1e4, 100, 600)]
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    y = rng.random(600) < expit(Z @ [0.3, 0.8, -0.5] - 4)
+    solution = mx.ConditionalProblem.linear(X, y).solve(solver)
+    expected = Logit(y, np.c_[np.ones(600), Z]).fit()
+    assert_allclose(solution.weights.iloc[1:] * X.std(axis=0), expected.params[1:], atol=1e-6)
+    assert_allclose(solution.probabilities[True], expected.predict(), atol=1e-7)
+
+
+def test_a_log_prior_that_spans_2000_nats(solver):
+    # Any plan of the form exp(log prior + u_i + v_j) is the optimum for its own margins.
+    n = 8
+    source, sink = np.divmod(np.arange(n * n), n)
+    log_prior = -2000 * ((source - sink) / (n - 1)) ** 2
+    shift = 2000 * (source - sink) / (n - 1) ** 2  # the diagonal and its neighbour tie
+    planted = np.exp(log_prior + shift - logsumexp(log_prior + shift))
+    margins = np.c_[np.eye(n)[source], np.eye(n)[sink]]
+    problem = mx.Problem(range(n * n), [E(margins) == planted @ margins], log_prior=log_prior)
+    assert_allclose(problem.solve(solver).probabilities, planted, atol=1e-8)
+
+
+def test_a_target_2000_nats_into_the_tail_of_the_prior(solver):
+    problem = mx.Problem(range(1, 7), {"mean": MEAN == 4.5}, log_prior=-400 * FACES)
+    solution = problem.solve(solver)
+    assert_allclose(solution.probabilities, tilted(JAYNES_WEIGHT), atol=2e-9)
+    assert solution.weights["mean"] == approx(400 + JAYNES_WEIGHT, abs=1e-8)
+
+
+def test_a_zero_prior_where_the_target_needs_mass(solver):
+    error = refusal(die(prior=[1, 1, 1, 1, 0, 0], mean=MEAN == 4.5), solver)
+    assert error.conflict == ["mean"]
+    assert "prior" in str(error) and "between 1 and 4" in str(error)
+
+
+def test_a_zero_prior_is_not_a_boundary(solver):
+    solution = die(prior=[0, 1, 1, 1, 1, 1], event=THREE_OR_SIX == 0.5).solve(solver)
+    assert (solution.status, solution.zeros) == ("optimal", [])
+    assert_allclose(solution.probabilities, [0, 1 / 6, 1 / 4, 1 / 6, 1 / 6, 1 / 4], rtol=1e-8)
+
+
+@pytest.mark.parametrize("target", [1e-9, 1e-20, 1e-100])
+def test_a_tiny_target_is_not_zero(target, solver):
+    solution = die(rare=P({1}) == target).solve(solver)
+    assert solution.status == "optimal"
+    assert solution.weights["rare"] == approx(np.log(5 * target), abs=1e-6)
