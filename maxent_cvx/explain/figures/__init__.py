@@ -12,7 +12,7 @@ from .duality import dual
 from .iterations import convergence
 from .prices import sensitivity
 from .probabilities import distribution
-from .reading import SMALL, influence, work
+from .reading import SMALL, Unsuitable, influence, work
 from .rows import balance, weights
 from .triangle import simplex
 
@@ -34,7 +34,7 @@ def suitable(solution: Solution) -> Iterator[tuple[str, Figure]]:
         figure = Figure(SIZE, layout="constrained")
         try:
             draw(ax=figure.add_subplot())
-        except ValueError:  # how a plot says that it does not suit
+        except Unsuitable:
             continue
         yield caption, figure
 

@@ -14,7 +14,17 @@ from scipy.linalg import block_diag
 from ...core.arrays import Array
 from ..tables import count
 from .canvas import BLUE, INK, PALE, RED, STAR, figure, legend, legend_below, prepared, short
-from .reading import SMALL, position, primal_value, problem_of, reach, scales, solved, work
+from .reading import (
+    SMALL,
+    Unsuitable,
+    position,
+    primal_value,
+    problem_of,
+    reach,
+    scales,
+    solved,
+    work,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,10 +81,10 @@ def dual(
 def _chosen(problem: Any, along: Any) -> list[int]:
     total = len(problem.constraints)
     if not total:
-        raise ValueError("The problem has no constraints, so the dual function has no weights.")
+        raise Unsuitable("The problem has no constraints, so the dual function has no weights.")
     if along is None:
         if total > 2:
-            raise ValueError(
+            raise Unsuitable(
                 f"The dual function can be drawn in one or two weights, and this has {total:,}. "
                 "Choose with along=name or along=[name, name]."
             )
@@ -88,12 +98,14 @@ def _chosen(problem: Any, along: Any) -> list[int]:
 def _section(problem: Any, solution: Any, chosen: list[int]) -> Section:
     constraints = problem.constraints
     others = len(constraints) - len(chosen)
-    if others and (solution is None or solution.status == "boundary"):
-        verdict = "infeasible" if solution is None else "solved on the boundary"
-        raise ValueError(
-            f"The problem is {verdict}, so there are no finite weights at which to hold the others."
-        )
     held = np.zeros(len(constraints)) if solution is None else solution.weights.to_numpy()
+    if others and solution is None:
+        raise Unsuitable("The problem is infeasible, so the other weights have no optimal values.")
+    if 0 < np.isinf(held[chosen]).sum() < np.isinf(held).sum():
+        raise Unsuitable(
+            "The optimum is on the boundary, and its infinite weights cannot move one at a time. "
+            "Choose finite weights, or all the infinite ones."
+        )
 
     def psi(values: Any) -> float:
         w = held.copy()
@@ -105,7 +117,7 @@ def _section(problem: Any, solution: Any, chosen: list[int]) -> Section:
     names = [short(name) for name in constraints.index[chosen]]
     for name, (least, greatest) in zip(names, allowed, strict=True):
         if least == greatest:
-            raise ValueError(f'"{name}" has no finite bound, so its weight can only be zero.')
+            raise Unsuitable(f'"{name}" has no finite bound, so its weight can only be zero.')
     title, best, primal = UNBOUNDED, None, np.inf
     if solution is not None:
         best, primal = held[chosen], primal_value(solution)
@@ -160,7 +172,7 @@ def _ridge(section: Section, best: Array, steps: Array) -> float:
 def _shade_forbidden(ax: Axes, section: Section, window: Array) -> list[tuple[Any, str]]:
     """Widens the view to show that a one-sided bound allows its weight only one sign."""
     entries = []
-    tools = [(ax.axvspan, ax.set_xlim), (ax.axhspan, ax.set_ylim)]
+    tools: list[Any] = [(ax.axvspan, ax.set_xlim), (ax.axhspan, ax.set_ylim)]
     for (span, limit), ends, allowed in zip(tools, window, section.allowed, strict=False):
         wider = ends + (ends == allowed) * np.ptp(ends) * [-0.15, 0.15]
         for edge in wider[wider != ends]:
@@ -225,7 +237,9 @@ def _contours(section: Section, window: Array, ax: Axes | None) -> Axes:
         levels = section.primal - np.array([3.2, 1.6, 0.8, 0.4, 0.2, 0.1, 0.03])
         ax.contourf(x, y, values, [*levels, section.primal + 0.03], colors=_blues(len(levels)))
     lines = ax.contour(x, y, values, levels, colors=BLUE, linewidths=0.9, linestyles="-")
-    ax.clabel(lines, fmt=lambda level: figure(round(level, 2), 6), fontsize="x-small", colors=INK)
+    ax.clabel(
+        lines, fmt=lambda level: f"{level:.2f}".replace("-", "−"), fontsize="x-small", colors=INK
+    )
     entries: list[tuple[Any, str]] = [(ax.plot([], [], color=BLUE)[0], "contours of ψ(w)")]
     if best is not None:
         text = f"{_optimum_text(best)}: ψ = primal optimum = {figure(section.primal, 5)}"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .canvas import BLUE, RED, legend, prepared
-from .reading import check_solution
+from .reading import Unsuitable, check_solution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +32,7 @@ def convergence(solution: Solution, ax: Axes | None = None) -> Axes:
     check_solution(solution, "convergence")
     history = solution.history
     if history.empty:
-        raise ValueError(
+        raise Unsuitable(
             f'{solution.solver} found this answer with no Newton steps. Try solve("newton").'
         )
     title = "Convergence of the dual route"

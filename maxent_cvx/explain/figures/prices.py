@@ -13,6 +13,7 @@ from ...core.errors import InfeasibleError, SolveError
 from .canvas import BLUE, RED, STAR, figure, legend, prepared, short
 from .reading import (
     SMALL,
+    Unsuitable,
     has_prior,
     position,
     primal_value,
@@ -50,13 +51,13 @@ def sensitivity(problem: BaseProblem | Solution, name: Hashable, ax: Axes | None
     declared = problem_of(problem, "sensitivity")
     j, solution = position(declared, name), solved(problem, "sensitivity")
     if solution is None:
-        raise ValueError(
+        raise Unsuitable(
             "The problem is infeasible, so it has no optimum. See problem.nearest_feasible()."
         )
     row, weight = solution.moments.iloc[j], solution.weights.iloc[j]
     target, limits, moved = _moving(declared, name, row)
     if not np.isfinite(target):
-        raise ValueError(f'"{short(name)}" has no finite bound, so there is no target to move.')
+        raise Unsuitable(f'"{short(name)}" has no finite bound, so there is no target to move.')
 
     @cache
     def optimum(t: float) -> float:
@@ -75,12 +76,14 @@ def sensitivity(problem: BaseProblem | Solution, name: Hashable, ax: Axes | None
         slope = (below - above) / (2 * step)
     ends = _attainable(declared, j)
     if ends is None:
-        ends = _nearby(lambda t: optimum(np.clip(t, *limits)), target, unit)
+        tilt = slope if np.isfinite(slope) else 0.0
+        ends = _nearby(lambda d: optimum(np.clip(target + d, *limits)) - tilt * d, unit) + target
     low, high = np.clip([min(ends[0], target), max(ends[1], target)], *limits)
     if high - low <= 1e-7 * unit:
-        raise ValueError(f'The other constraints fix "{short(name)}": it cannot move alone.')
+        raise Unsuitable(f'The other constraints fix "{short(name)}": it cannot move alone.')
     # Closer together towards the ends, where the curve turns steep.
-    shares = (1 - np.cos(np.linspace(0, np.pi, 41 if work(declared) <= SMALL else 11))) / 2
+    solves = int(np.clip(500 * SMALL / work(declared), 11, 41))
+    shares = (1 - np.cos(np.linspace(0, np.pi, solves))) / 2
     targets = np.union1d(np.clip(low + (high - low) * shares, low, high), [target])
     values = np.array([optimum(t) for t in targets])
 
@@ -122,7 +125,7 @@ def _moving(
     return upper, (lower, np.inf), lambda t: changed((lower, t))
 
 
-def _attainable(problem: Any, j: int) -> tuple[float, float] | None:
+def _attainable(problem: Any, j: int) -> Array | None:
     """Every target that the other constraints allow, where that is a small linear program."""
     constraints = problem.constraints
     if problem.kind != "distribution" or work(problem) > SMALL:
@@ -130,18 +133,18 @@ def _attainable(problem: Any, j: int) -> tuple[float, float] | None:
     if constraints["sd"].iloc[j] or constraints["conditional"].any():
         return None
     lifted = problem.with_targets({constraints.index[j]: (-np.inf, np.inf)})
-    return lifted.range_of(problem.feature_table().to_numpy()[:, j])
+    return np.array(lifted.range_of(problem.feature_table().to_numpy()[:, j]))
 
 
-def _nearby(optimum: Callable[[float], float], target: float, unit: float) -> Array:
-    """On each side, about where the optimum has changed by a quarter of a nat, or ceases."""
+def _nearby(height: Callable[[float], float], unit: float) -> Array:
+    """The moves down and up at which the curve is 0.15 nats off its tangent, or ceases."""
 
     def side(sign: float) -> float:
         def change(distance: float) -> float:
             if distance > 8 * unit:  # a slack bound changes nothing, however far it goes
                 return np.inf
-            return abs(optimum(target + sign * distance) - optimum(target))
+            return abs(height(sign * distance) - height(0.0))
 
-        return target + sign * reach(change, 0.25, unit / 4, 1)
+        return sign * reach(change, 0.15, unit / 4, 1)
 
     return np.array([side(-1.0), side(1.0)])

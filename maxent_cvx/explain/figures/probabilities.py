@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...core.arrays import Array
 from .canvas import BLUE, COLOURS, GREY, PALE, RED, legend, name_ticks, prepared, short
-from .reading import check_solution, has_prior, problem_of
+from .reading import Unsuitable, check_solution, has_prior, problem_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,12 +38,12 @@ def distribution(solution: Solution, ax: Axes | None = None, *, by: Any = None) 
     check_solution(solution, "distribution")
     problem = problem_of(solution, "distribution")
     if by is not None and problem.kind != "distribution":
-        raise ValueError("by: only a distribution on a finite set of outcomes has a histogram.")
+        raise Unsuitable("by: only a distribution on a finite set of outcomes has a histogram.")
     if problem.kind == "density":
         return _density(solution, ax)
     p = solution.probabilities
     if not isinstance(p, pd.Series | pd.DataFrame):
-        raise ValueError("The probabilities are a Dask array, which is not loaded to be drawn.")
+        raise Unsuitable("The probabilities are a Dask array, which is not loaded to be drawn.")
     if isinstance(p, pd.DataFrame):
         return _by_sample(p, ax)
     prior = np.full(len(p), 1 / len(p))
@@ -167,10 +167,10 @@ def _by_sample(p: pd.DataFrame, ax: Axes | None) -> Axes:
         ax = prepared(ax, "The conditional distribution", "sample", "P(y|x)")
         _outcome_ticks(ax, p.index)
     else:
-        across = f"{len(p):,} samples, ordered from the first label to the last"
+        across = f"{len(p):,} samples, from those that favour the first label to the last"
         ax = prepared(ax, "The conditional distribution", across, "P(y|x)")
         order = np.argsort(values @ np.arange(len(names)))
-        starts, lengths = _runs(len(p), MOST_POINTS)
+        starts, lengths = _runs(len(p), 120)
         values = np.add.reduceat(values[order], starts) / lengths[:, None]
         ax.set_xlim(0, len(p))
     entries, below = [], np.zeros(len(values))

@@ -13,6 +13,10 @@ from ..tables import label
 SMALL = 100_000  # values of features; above it a plot that solves or probes uses fewer points
 
 
+class Unsuitable(ValueError):
+    """A plot does not suit this problem. The message says why."""
+
+
 def is_solution(subject: Any) -> bool:
     return hasattr(type(subject), "finite_weights")
 
@@ -30,7 +34,7 @@ def problem_of(subject: Any, plot: str) -> Any:
     if not is_solution(subject):
         raise TypeError(f"plot.{plot} takes a problem or a solution; got {type(subject).__name__}.")
     if not hasattr(subject, "problem"):
-        raise ValueError(f"plot.{plot} needs the data, and this solution was kept without it.")
+        raise Unsuitable(f"plot.{plot} needs the data, and this solution was kept without it.")
     return subject.problem
 
 
@@ -42,7 +46,7 @@ def solved(subject: Any, plot: str) -> Any:
         except InfeasibleError:
             return None
     if subject.raw_duals:
-        raise ValueError(
+        raise Unsuitable(
             f"plot.{plot} cannot draw the constraints given by subject_to. "
             "Pass solution.problem to see the problem without them."
         )
@@ -79,13 +83,13 @@ def primal_value(solution: Any) -> float:
 
 
 def reach(change: Callable[[float], float], wanted: float, guess: float, halvings: int) -> float:
-    """About the distance at which a growing ``change`` comes to ``wanted``, in any units.
+    """About the distance at which a growing ``change`` comes to ``wanted``.
 
-    It is infinite if the change never gets there, and zero if it starts beyond.
+    It is infinite, or zero, if that is over a million times the guess, or under a millionth.
     """
     is_near = change(guess) < wanted
     factor = 4.0 if is_near else 0.25
-    for _ in range(20):
+    for _ in range(10):
         if (change(guess * factor) < wanted) != is_near:
             break
         guess *= factor

@@ -10,8 +10,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ...core.arrays import Array
-from .canvas import BLUE, GREY, PALE, RED, figure, legend_below, name_ticks, prepared
-from .reading import check_solution, influence
+from .canvas import BLUE, GREY, INK, PALE, RED, figure, legend_below, name_ticks, prepared
+from .reading import Unsuitable, check_solution, influence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +43,7 @@ def weights(
         raise ValueError(f"level must lie between 0 and 1; got {level}.")
     named = solution.weights
     if named.empty:
-        raise ValueError("The problem has no constraints, so there are no weights.")
+        raise Unsuitable("The problem has no constraints, so there are no weights.")
     size = influence(solution)
     size[np.flatnonzero(np.isinf(size))[max(most // 2, 1) :]] = 0  # leave room for finite ones
     rows = _largest(size, most)
@@ -61,12 +61,14 @@ def weights(
         ax.hlines(y, w - half, w + half, color=BLUE)
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.margins(x=0.1)
+    if half is None and not w[finite].any():  # nothing sets a scale
+        ax.set(xlim=(-1, 1), xticks=[0])
     for sign, edge, marker in [(-1, 0.02, "<"), (1, 0.98, ">")]:
         if len(at := y[w == sign * np.inf]):
             ax.plot([edge] * len(at), at, marker, color=RED, transform=ax.get_yaxis_transform())
     # Weights have units of their own, so a small one may matter: each is written out too.
     values = ax.secondary_yaxis("right")
-    values.set_ticks(y, [figure(value) for value in w], color=GREY, fontsize="small")
+    values.set_ticks(y, [figure(value) for value in w], color=INK, fontsize="small")
     values.tick_params(length=0)
     values.spines["right"].set_visible(False)
     return ax
@@ -93,7 +95,7 @@ def balance(fit: Any, ax: Axes | None = None, *, most: int = 20) -> Axes:
         )
     table = fit.table[["before_smd", "after_smd"]]
     if table.empty:
-        raise ValueError("The fit has no targets, so there is no balance to show.")
+        raise Unsuitable("The fit has no targets, so there is no balance to show.")
     rows = _largest(table.abs().max(axis=1).to_numpy(), most)
     title = "Balance before and after weighting"
     if len(rows) < len(table):

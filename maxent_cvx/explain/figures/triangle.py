@@ -12,7 +12,7 @@ from scipy.special import rel_entr
 from ...core.arrays import Array
 from ..summary import requirement, subject
 from .canvas import BLUE, COLOURS, GREY, INK, PALE, STAR, figure, legend, plain, prepared, short
-from .reading import has_prior, problem_of, solved
+from .reading import Unsuitable, has_prior, problem_of, solved
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,7 +49,7 @@ def simplex(problem: BaseProblem | Solution, ax: Axes | None = None) -> Axes:
     declared = problem_of(problem, "simplex")
     if declared.kind != "distribution" or len(declared.index) != 3:
         found = "density" if declared.kind == "density" else subject(declared)
-        raise ValueError(f"The triangle shows distributions on three outcomes; this is a {found}.")
+        raise Unsuitable(f"The triangle shows distributions on three outcomes; this is a {found}.")
     solution = solved(problem, "simplex")
     prior = np.exp(np.asarray(declared.log_prior)) if has_prior(declared) else None
     measure = "entropy" if prior is None else "relative entropy"
@@ -72,7 +72,11 @@ def simplex(problem: BaseProblem | Solution, ax: Axes | None = None) -> Axes:
         ax.set_title("Infeasible: no point of the triangle meets every constraint")
     else:
         if not all(cut.is_soft for cut in cuts):
-            outline = {"edgecolor": (BLUE, 0.45), "linewidth": 6, "joinstyle": "round"}
+            outline: dict[str, Any] = {
+                "edgecolor": (BLUE, 0.45),
+                "linewidth": 6,
+                "joinstyle": "round",
+            }
             (region,) = ax.fill(*(feasible @ CORNERS).T, facecolor=(BLUE, 0.2), **outline)
             entries.append((region, "feasible"))
         p = solution.probabilities.to_numpy()
