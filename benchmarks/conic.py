@@ -1,0 +1,51 @@
+"""Our routes beside the problem as a textbook writes it in cvxpy."""
+
+from functools import partial
+
+import cvxpy as cp
+
+from .session import against
+from .timing import duration, times, trial
+from .workloads import distribution
+
+
+def textbook(job, solver):
+    p = cp.Variable(len(job.features))
+    constraints = [job.features.T @ p == job.targets, cp.sum(p) == 1]
+    cp.Problem(cp.Maximize(cp.sum(cp.entr(p))), constraints).solve(solver=solver.upper())
+    return p.value
+
+
+def conic(session):
+    def versus(row):
+        outcomes, route, solver, bound = row
+        job = distribution(outcomes, 10)
+        ours, p = trial(partial(job.ours, route))
+        theirs, q = trial(partial(textbook, job, solver))
+        cells = [duration(ours), f"{job.residual(p):.0e}"]
+        cells += [duration(theirs), f"{job.residual(q):.0e}"]
+        if route == "auto":
+            return [*cells, f"{times(theirs / ours)} faster", against(theirs / ours, bound)]
+        return [*cells, f"{ours / theirs:.2f}× its time", against(ours / theirs, bound, False)]
+
+    large, small = session.size(10_000, 100), session.size(1_000, 100)
+    rows = {
+        f"Default solve, {large:,} outcomes, against Clarabel": (large, "auto", "clarabel", 20),
+        f"Conic route on Clarabel, {small:,} outcomes": (small, "clarabel", "clarabel", 1.5),
+        f"Conic route on SCS, {small:,} outcomes": (small, "scs", "scs", 1.5),
+    }
+    header = ["Work, 10 features", "Ours", "Residual", "Textbook", "Its residual", "Ratio", "Aim"]
+    session.table("Against textbook cvxpy", header, rows, versus)
+
+    def routes(cells):
+        job = distribution(cells, min(10, cells // 5))
+        for solver in ("newton", "clarabel", "scs"):
+            try:
+                yield duration(trial(partial(job.ours, solver), limit=10)[0])
+            except TimeoutError as error:
+                yield str(error)
+
+    sizes = [n for n in (10, 100, 300, 1_000, 2_000, 5_000, 20_000) if n <= session.size(20_000)]
+    rows = {f"{n:,} cells": n for n in sizes}
+    header = ["Size, up to 10 features", "Newton", "Clarabel", "SCS"]
+    session.table("The routes", header, rows, lambda cells: [*routes(cells)])
