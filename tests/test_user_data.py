@@ -148,7 +148,17 @@ def people():
         lambda X: pl.from_pandas(X),
         lambda X: pl.from_pandas(X).cast({"town": pl.Categorical}),
     ],
-    ids="plain nullable arrow objects narrow repeated-index csv polars polars-categories".split(),
+    ids=[
+        "plain",
+        "nullable",
+        "arrow",
+        "objects",
+        "narrow",
+        "repeated-index",
+        "csv",
+        "polars",
+        "polars-categories",
+    ],
 )
 def test_a_frame_of_any_dtypes(people, stored):
     X, y, expected = people
@@ -170,7 +180,7 @@ def test_a_frame_of_any_dtypes(people, stored):
         sparse.lil_array,
         lambda X: pd.DataFrame.sparse.from_spmatrix(sparse.csr_matrix(X.astype(int))),
     ],
-    ids="lists fortran uint8 float32 csc lil sparse-frame".split(),
+    ids=["lists", "fortran", "uint8", "float32", "csc", "lil", "sparse-frame"],
 )
 def test_a_matrix_in_any_form(people, stored):
     X, y, expected = people
