@@ -10,6 +10,7 @@ from .modeling.interval import Interval
 from .modeling.problem import Problem
 from .modeling.solution import Solution
 from .modeling.verification import Report
+from .reweighting import Fit, balance, reweight
 
 if TYPE_CHECKING:
     from . import plot as plot
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ConditionalProblem",
     "E",
+    "Fit",
     "InfeasibleError",
     "Interval",
     "P",
@@ -25,6 +27,8 @@ __all__ = [
     "Report",
     "Solution",
     "SolveError",
+    "balance",
+    "reweight",
 ]
 
 

@@ -30,12 +30,25 @@ def stack_rows(tables: Sequence[Table]) -> Table:
     return np.concatenate(tables)
 
 
+def _as_csr(table: Table) -> Table:
+    """A dense table keeps its zeros, for looking for them costs more than they do."""
+    if sparse.issparse(table):
+        return table
+    rows, width = table.shape
+    columns = np.tile(np.arange(width, dtype=np.int32), rows)
+    return sparse.csr_array((table.ravel(), columns, np.arange(rows + 1) * width), table.shape)
+
+
+def is_mostly_empty(tables: Sequence[Table]) -> bool:
+    return 4 * sum(t.size for t in tables) < sum(t.shape[0] * t.shape[1] for t in tables)
+
+
 def stack_columns(tables: Sequence[Table]) -> Table:
     """Side by side, and sparse where that saves most of the room."""
     if len(tables) == 1:
         return tables[0]
-    if 4 * sum(t.size for t in tables) < sum(t.shape[0] * t.shape[1] for t in tables):
-        return sparse.hstack([sparse.csr_array(table) for table in tables], format="csr")
+    if is_mostly_empty(tables):
+        return sparse.hstack([_as_csr(table) for table in tables], format="csr")
     return np.concatenate([dense(table) for table in tables], axis=1)
 
 

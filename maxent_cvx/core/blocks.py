@@ -112,10 +112,9 @@ class Block:
         """The block in cache-sized pieces. Large dense ones are loaded when their turn comes."""
         if dtype in self._kept:
             return self._kept[dtype]
-        loaded = (view.with_features(view.features.load(dtype)) for view in self._views)
-        if self.features.is_sparse or self.work < CACHE_VALUES:
-            return self._kept.setdefault(dtype, list(loaded))
-        return loaded
+        keep = self.features.is_sparse or self.work < CACHE_VALUES or bool(self.ratio_bounds)
+        loaded = (view.with_features(view.features.load(dtype, keep)) for view in self._views)
+        return self._kept.setdefault(dtype, list(loaded)) if keep else loaded
 
 
 def total(parts: Sequence[Any]) -> Any:
@@ -152,6 +151,7 @@ class Blocks:
     lengths: tuple[int, ...]
     template: Features  # the features of no rows, which tell their kind and count
     work: int
+    has_prior: bool
 
     is_local = True
 
@@ -161,7 +161,8 @@ class Blocks:
         tasks = min(TASKS, block.work // max(CACHE_VALUES, 8 * features.count))
         items = block.split(tasks - tasks % 2)
         lengths = tuple(item.features.length for item in items)
-        return Blocks(tuple(items), lengths, features.take(np.arange(0)), block.work)
+        template = features.take(np.arange(0))
+        return Blocks(tuple(items), lengths, template, block.work, block.log_prior is not None)
 
     def reduce(self, function: Callable[[Block], R], merge: Callable[[list[R]], R] = total) -> R:
         parts = self.map(partial(reduce_block, function, merge))
@@ -185,4 +186,11 @@ class Blocks:
         def rebuild(block: Block) -> Block:
             return replace(block, log_prior=collect_block(lambda b: b.by_row(function(b)), block))
 
-        return self.transform(rebuild)
+        return replace(self.transform(rebuild), has_prior=True)
+
+
+class NoBlocks(Blocks):
+    """The shape of rows that were let go."""
+
+    def map(self, function: Callable[[Block], R]) -> list[R]:
+        raise AttributeError("This solution was kept without its data, which that needs.")

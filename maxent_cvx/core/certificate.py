@@ -22,7 +22,7 @@ from scipy import linalg
 
 from .arrays import EPS, Array, column_range, ratio
 from .blocks import Block, Blocks, total
-from .dependence import DENSE_LIMIT, QR_LIMIT, dependence, restricted
+from .dependence import DENSE_LIMIT, QR_LIMIT, affordable, dependence, restricted
 from .exponential import (
     CLIP_MARGIN,
     State,
@@ -58,18 +58,33 @@ class Certificate:
 FAILED = Certificate(np.inf, np.inf)
 
 
-def certify(program: Program, state: State) -> Certificate:
-    """Try a sample of the rows, then all of them, then all of them with more care."""
+def certify(program: Program, state: State, enough: float = 0.0) -> Certificate:
+    """Try a sample of the rows, then all of them, then all of them with more care.
+
+    A bound on the divergence that is below ``enough`` is not worth tightening.
+    """
+    tight = _tight(program, state, enough)
+    if tight.sum() > DENSE_LIMIT:
+        return FAILED
     sample = sample_of(program)
     if sample:
-        subset = Blocks.of(sample.thinned(max(1000, 20 * width(program))))
-        found = _attempt(program, state, subset, careful=False)
+        subset = Blocks.of(sample.thinned(max(1000, 20 * min(width(program), tight.sum()))))
+        found = _attempt(program, state, tight, subset, careful=False)
         if found.holds:
             return found
-    found = _attempt(program, state, program.blocks, careful=False)
+    found = _attempt(program, state, tight, program.blocks, careful=False)
     if found.holds or program.cells * min(program.count, DENSE_LIMIT) ** 2 > QR_LIMIT:
         return found
-    return _attempt(program, state, program.blocks, careful=True)
+    return _attempt(program, state, tight, program.blocks, careful=True)
+
+
+def _tight(program: Program, state: State, enough: float) -> Array:
+    """The features to correct. Penalised ones can do without, for they have no bounds to meet."""
+    residual = program.residual(state.w, state.moments)
+    tight = program.equal | (state.w != 0) | (residual != 0)
+    if program.count > 100 and ratio(residual**2, program.softness).sum() / 2 <= enough:
+        tight &= program.hard
+    return affordable(program, tight)
 
 
 def certify_by_witness(
@@ -106,7 +121,9 @@ def _corrected(program: Program, tight: Array) -> Array:
     return np.flatnonzero(tight)
 
 
-def _attempt(program: Program, state: State, subset: Blocks, careful: bool) -> Certificate:
+def _attempt(
+    program: Program, state: State, tight: Array, subset: Blocks, careful: bool
+) -> Certificate:
     own, share = state, 1.0
     if subset is not program.blocks and not program.labels:
         own = evaluate(subset, state.w)
@@ -114,12 +131,6 @@ def _attempt(program: Program, state: State, subset: Blocks, careful: bool) -> C
     if not share > 1e-100:
         return FAILED
     residual = program.residual(state.w, state.moments)
-    tight = program.equal | (state.w != 0) | (residual != 0)
-    # Too many to factor: penalised features need no correction, for they have no bounds to meet.
-    for fewer in (program.hard, program.equal):
-        tight = tight & fewer if tight.sum() > DENSE_LIMIT else tight
-    if tight.sum() > DENSE_LIMIT:
-        return FAILED
     for _ in range(3):
         columns = _corrected(program, tight)
         error = (_sum_error(program, state) * program.hard)[columns] / share
@@ -133,9 +144,10 @@ def _attempt(program: Program, state: State, subset: Blocks, careful: bool) -> C
             reach /= CLIP_MARGIN
         moments = state.moments + share * move
         missed = program.hard & (abs(program.violation(moments)) > program.slop)
-        if not (missed & ~tight).any() or (tight | missed).sum() > DENSE_LIMIT:
+        wider = tight | missed
+        if not (missed & ~tight).any() or affordable(program, wider).sum() < wider.sum():
             break
-        tight = tight | missed
+        tight = wider
     bound = share * chi_square + _penalty_gap(program, state.w, moments)
     if missed.any():
         return _mixed_with_data(
@@ -174,7 +186,7 @@ def _correction(subset: Blocks, state: State, step: Array) -> tuple[float, float
     def local(block: Block) -> tuple[float, float, Array]:
         q, mean = movable(block, state)
         change = centred_scores(block, q, mean, step)
-        reach = np.max(abs(change), where=block.live, initial=0)
+        reach = np.max(abs(change), where=q > 0 if block.ratio_bounds else block.live, initial=0)
         return reach, float(np.vdot(q, change**2)), block.features.moments(q * change)
 
     def merge(parts: list[tuple[float, float, Array]]) -> tuple[float, float, Array]:

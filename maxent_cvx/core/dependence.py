@@ -17,10 +17,12 @@ from .exponential import (
     movable,
     selected,
 )
+from .features import PerLabel
 from .program import Program
 from .sampling import sample_of
 
 DENSE_LIMIT = 3000  # features whose covariance is formed and factored
+SPARSE_BOUNDS_LIMIT = 500  # the same for the active bounds of an l1 penalty on sparse data
 QR_LIMIT = 2e11  # cells × features², about ten seconds
 
 
@@ -52,6 +54,16 @@ def restricted(blocks: Blocks, state: State, columns: Array) -> tuple[Blocks, St
     return selected(blocks, columns), narrow, np.arange(len(columns))
 
 
+def affordable(program: Program, among: Array) -> Array:
+    """The mask, less its soft features and then its bounds, if it is too many to factor."""
+    limit = (
+        SPARSE_BOUNDS_LIMIT if program.blocks.template.is_sparse and program.labels else DENSE_LIMIT
+    )
+    for fewer in (program.hard, program.equal):
+        among = among & fewer if among.sum() > limit else among
+    return among
+
+
 def dependence(program: Program, among: Array) -> Dependence:
     """The dependence among the masked features. Past ``DENSE_LIMIT``, none is looked for."""
     return program.once(among.tobytes(), lambda: _find(program, np.flatnonzero(among)))
@@ -61,6 +73,14 @@ def _find(program: Program, columns: Array) -> Dependence:
     none = Dependence(np.zeros(0, int), np.zeros((program.count, 0)))
     if not 0 < len(columns) <= DENSE_LIMIT:
         return none
+    template = program.blocks.template
+    if isinstance(template, PerLabel) and template.intercept and not program.blocks.has_prior:
+        if not (columns % template.width).any():  # intercepts, of which only all K are dependent
+            if len(columns) < template.labels:
+                return none
+            return Dependence(
+                columns[:1], np.isin(np.arange(program.count), columns)[:, None] * 1.0
+            )
     sample = sample_of(program)
     sources = [sample.estimate] if sample else []
     for source in [*sources, program.blocks]:

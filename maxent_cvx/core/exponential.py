@@ -17,7 +17,7 @@ from .clipping import Clipped, clipped_law
 from .features import concatenate
 
 # Cells this close to a ratio bound, in nats, count as held by it.
-CLIP_MARGIN = 1e-6
+CLIP_MARGIN = 1e-4
 
 
 class State(NamedTuple):

@@ -19,6 +19,7 @@ from .arrays import (
     Array,
     Table,
     dense,
+    is_mostly_empty,
     ratio,
     scale_rows,
     stack_columns,
@@ -74,9 +75,14 @@ class Matrix:
 
         return Matrix(tuple(map(cut, self.parts)), self.labels, self.centre)
 
-    def load(self, dtype: Any = np.float64) -> Matrix:
+    def load(self, dtype: Any = np.float64, keep: bool = False) -> Matrix:
+        """``keep`` says that many passes will follow, so a better layout is worth a copy."""
         centres = [None] * len(self.parts) if self.centre is None else self._split(self.centre)
-        parts = (_loaded(p, c, dtype) for p, c in zip(self.parts, centres, strict=True))
+        parts = [_loaded(p, c, dtype) for p, c in zip(self.parts, centres, strict=True)]
+        if keep and self.is_sparse and is_mostly_empty(parts):
+            parts = [stack_columns(parts)]
+        elif keep and not self.labels and not self.is_sparse:  # NumPy is slow along short rows
+            parts = [np.asfortranarray(stack_columns(parts))]
         return Matrix(tuple(parts), self.labels)
 
     def with_table(self, table: Table) -> Matrix:
@@ -190,7 +196,7 @@ class PerLabel:
     def take(self, rows: slice | Array) -> PerLabel:
         return PerLabel(self.table[rows], self.labels, self.first, self.intercept, self.centre)
 
-    def load(self, dtype: Any = np.float64) -> PerLabel:
+    def load(self, dtype: Any = np.float64, keep: bool = False) -> PerLabel:
         return self.with_table(_loaded(self.table, self.centre, dtype))
 
     def with_table(self, table: Table) -> PerLabel:
@@ -246,10 +252,10 @@ class PerLabel:
         labels, width = self.labels, self.width
         roots = ratio(q, np.sqrt(q.sum(axis=0)))
         if labels == 2 or (q == q[0]).all():  # every pair has the same weight
-            shared = self._gram(np.sqrt(roots[:1] * roots[-1:]), dtype)
+            shared = self.gram(np.sqrt(roots[:1] * roots[-1:]), dtype)
             pairs = np.tile(shared, (labels, labels))
         else:
-            pairs = self._gram(roots, dtype)
+            pairs = self.gram(roots, dtype)
         grid = pairs.reshape(labels, width, labels, width)
         own = np.arange(labels)
         grid[own, :, own, :] = 0
@@ -264,7 +270,7 @@ class PerLabel:
             squares = weighted_squares(self.table, spread.T)
         return self._with_intercept(spread, squares)
 
-    def _gram(self, factors: Array, dtype: Any) -> Array:
+    def gram(self, factors: Array, dtype: Any) -> Array:
         """``ZᵀZ``, where Z holds the design once for each row of ``factors``, scaled by it."""
         if self.is_sparse:
             design = self._design(self.table)

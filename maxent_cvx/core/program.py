@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .arrays import EPS, Array, ratio
-from .blocks import Blocks
+from .blocks import Blocks, NoBlocks
 
 R = TypeVar("R")
 
@@ -115,6 +115,11 @@ class Program:
         """The program with every other constraint lifted."""
         lower, upper = np.where(kept, self.lower, -np.inf), np.where(kept, self.upper, np.inf)
         return replace(self, lower=lower, upper=upper)
+
+    def without_rows(self) -> Program:
+        blocks = self.blocks
+        gone = NoBlocks((), blocks.lengths, blocks.template, blocks.work, blocks.has_prior)
+        return replace(self, blocks=gone)
 
     def tempered(self, power: float) -> Program:
         """The program with its prior raised to a power. Zeros stay zeros."""

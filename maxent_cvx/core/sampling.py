@@ -11,7 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from .arrays import Array, dense, ratio, weighted_squares
-from .blocks import Block, Blocks, collect_block
+from .blocks import Block, Blocks, collect_block, total
 from .features import PerLabel, concatenate
 from .program import Program
 
@@ -64,6 +64,8 @@ def _sample(program: Program) -> Sample | None:
         return None
     base = _base_chance(program, size)
     sample = _draw(program.blocks, base)
+    if not len(sample.chance):
+        return None
     columns, middle, spread = _spiky_columns(program, sample)
     if not len(columns):
         return sample
@@ -85,16 +87,30 @@ def _base_chance(program: Program, size: float) -> Callable[[Block], Array]:
         shares = np.r_[np.full(template.first, 1 - shares.sum()), shares]
         boost = np.maximum(size, ratio(min(ENOUGH, size / len(shares)), np.maximum(shares, 0)))
 
-    def chance(block: Block) -> Array:
-        if block.mass is not None:
-            return block.mass * (size if boost is None else boost[block.observed])
-        if block.log_prior is None:
-            return np.full(block.features.length, size / rows)
-        return np.where(block.log_prior > -np.inf, 1 / rows + np.exp(block.log_prior), 0) * size / 2
+    has_prior = program.blocks.has_prior
+    # On a face, few rows may be left that matter. The sample is of those.
+    whole = (
+        total(program.blocks.map(lambda block: _importance(block).sum(axis=1)))
+        if has_prior
+        else np.ones(1)
+    )
+    factors = ratio(1 / len(whole), whole)
 
-    if program.labels or program.prior_span:
-        return chance
-    return lambda block: block.allowed[:, 0] * (size / rows)
+    def chance(block: Block) -> Array:
+        share = factors @ _importance(block) if has_prior else block.mass
+        if share is None:
+            return np.full(block.features.length, size / rows)
+        return share * (size if boost is None else boost[block.observed])
+
+    return chance
+
+
+def _importance(block: Block) -> Array:
+    """Measures on the rows, each of which is to be represented."""
+    if block.mass is not None:
+        return (block.mass * (block.allowed.sum(axis=0) > 1))[None]
+    log_prior = np.zeros(block.features.length) if block.log_prior is None else block.log_prior
+    return np.array([log_prior > -np.inf, np.exp(np.minimum(log_prior, 600))])
 
 
 def _draw(blocks: Blocks, chance: Callable[[Block], Array]) -> Sample:
@@ -121,7 +137,7 @@ def _draw(blocks: Blocks, chance: Callable[[Block], Array]) -> Sample:
 def _spiky_columns(program: Program, sample: Sample) -> tuple[Array, Array, Array]:
     """Columns that a few rows dominate, with their usual value and their mean square about it."""
     features = sample.block.features
-    if features.is_sparse or not features.length:
+    if features.is_sparse:
         return np.zeros(0, int), np.zeros(0), np.zeros(0)
     step = max(1, features.stored // (4000 * width(program)))
     table = features.take(np.arange(0, features.length, step)).load().table

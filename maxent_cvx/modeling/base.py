@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -53,7 +54,7 @@ def _progress_bar(progress: bool | None) -> Iterator[Callable[[float], None] | N
 
 
 def _check_tol(tol: float) -> None:
-    if not 0 < tol < 1:
+    if not (isinstance(tol, Real) and 0 < float(tol) < 1):
         raise ValueError(f"tol must lie between 0 and 1; got {tol}.")
 
 
@@ -286,7 +287,7 @@ class BaseProblem(Frozen):
     def nearest_feasible(self) -> Self:
         """A problem whose targets moved least in total, each in its own standard deviations."""
         with borrowed_threads():
-            return self._with(feasibility.nearest_columns(self._declared))
+            return self._with(self._declared.changed(feasibility.nearest_columns(self._declared)))
 
     def with_targets(self, targets: Mapping[Hashable, Any]) -> Self:
         """A problem with some targets changed, each to a number or a pair ``(lower, upper)``.
@@ -299,15 +300,18 @@ class BaseProblem(Frozen):
         for j, target in zip(positions, targets.values(), strict=True):
             if not np.ndim(target):
                 target = [old if np.isinf(old) else target for old in (lower[j], upper[j])]
+            if np.shape(target) != (2,):
+                name = shown(columns.names[j])
+                raise ValueError(f"with_targets: {name} needs a number or a pair; got {target}.")
             lower[j], upper[j] = target
         check_bounds(columns.names[positions], lower[positions], upper[positions])
-        return self._with(replace(columns, lower=lower, upper=upper))
+        return self._with(self._declared.changed(replace(columns, lower=lower, upper=upper)))
 
-    def _with(self, columns: Any) -> Self:
+    def _with(self, declared: Declared) -> Self:
         other = copy.copy(self)
         for key in [key for key in other.__dict__ if key.endswith(("_result", "_optimum"))]:
             del other.__dict__[key]
-        other._set(_declared=self._declared.changed(columns))
+        other._set(_declared=declared)
         return other
 
     def __repr__(self) -> str:

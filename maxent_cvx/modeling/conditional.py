@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -166,8 +167,8 @@ class ConditionalProblem(BaseProblem):
 
 def _penalty(l1: float, l2: float) -> Penalty:
     for name, value in {"l1": l1, "l2": l2}.items():
-        if not 0 <= value < np.inf:
-            raise ValueError(f"{name} must be finite and not negative; got {value}.")
+        if not (isinstance(value, Real) and 0 <= float(value) < np.inf):
+            raise ValueError(f"{name} must be a finite number, not negative; got {value}.")
     return Penalty(float(l1), float(l2))
 
 

@@ -59,6 +59,13 @@ class Declared:
     def changed(self, columns: Columns) -> "Declared":
         return declare(self.space, columns, self.rows, self.penalty)
 
+    def without_rows(self, space: Space) -> "Declared":
+        program = self.program.without_rows()
+        layout = self.layout._replace(features=program.blocks.template)
+        masks = dict.fromkeys(self.columns.conditions)
+        columns = replace(self.columns, source=(), conditions=masks)
+        return Declared(space, columns, Rows(), self.penalty, layout, program, self.centring)
+
     def by_name(self, values: Array) -> Array:
         """Weights or multipliers. At most one side of a conditional interval has any."""
         if len(values) == len(self.names):

@@ -21,7 +21,7 @@ def _as_pandas(X: Any) -> Any:
     return pd.DataFrame({name: frame[name].to_numpy() for name in frame.columns}, copy=False)
 
 
-def _levels(column: pd.Series) -> list[Any] | None:
+def levels_of(column: pd.Series, what: str = "X") -> list[Any] | None:
     """Those of a column of categories or text; None for numbers."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_unused_categories().cat.categories.tolist()
@@ -32,10 +32,13 @@ def _levels(column: pd.Series) -> list[Any] | None:
     if numbers.mean() > 0.5:
         odd = "" if numbers.all() else f", and {shown(levels[numbers.argmin()])}"
         raise TypeError(
-            f"X: column {shown(column.name)} holds numbers as text{odd}. Convert it with "
+            f"{what}: column {shown(column.name)} holds numbers as text{odd}. Convert it with "
             'pd.to_numeric or, if they are categories, with .astype("category").'
         )
     return levels
+
+
+_levels = levels_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +61,7 @@ class Design:
                 f"X: column {shown(X.columns[X.columns.duplicated()][0])} is repeated."
             )
         other = [name for name, dtype in X.dtypes.items() if dtype.kind not in "biuf"]
-        levels = {name: found for name in other if (found := _levels(X[name])) is not None}
+        levels = {name: found for name in other if (found := levels_of(X[name])) is not None}
         design = Design(X.shape[1], X.columns, levels, int(has_reference))
         return design, design.table(X)
 

@@ -38,8 +38,16 @@ def as_index(items: Sequence[Any], name: str | None = None) -> pd.Index:
     if len(items) and isinstance(items[0], tuple):
         width = len(items[0])
         if width > 1 and all(isinstance(item, tuple) and len(item) == width for item in items):
-            return pd.MultiIndex.from_tuples(items)
-    return pd.Index(items, name=name, tupleize_cols=False)
+            index = pd.MultiIndex.from_tuples(items)
+            if all((codes >= 0).all() for codes in index.codes):
+                return index
+    return flat_index(items, name)
+
+
+def flat_index(items: Sequence[Any], name: str | None = None) -> pd.Index:
+    """Tuples stay whole, and None is not taken for a missing value."""
+    index = pd.Index(items, name=name, tupleize_cols=False)
+    return pd.Index(items, object, name=name, tupleize_cols=False) if index.hasnans else index
 
 
 def check_fits(cells: int, features: int) -> None:
@@ -90,6 +98,8 @@ def numeric(values: Any, what: str, place: Place) -> Table:
         if values.dtype.kind not in "biuf":
             raise TypeError(f"{what}: a Dask array must hold real numbers, not {values.dtype}.")
         return values.compute_chunk_sizes() if np.isnan(values.size) else values
+    if sparse.issparse(values) and values.ndim != 2:
+        values = values.toarray()
     if sparse.issparse(values):
         if values.dtype.kind == "c":
             raise TypeError(f"{what}: complex numbers have no order.")

@@ -104,7 +104,7 @@ def lazy_blocks(block: Block) -> LazyBlocks:
     blocks = da.blockwise(
         build, (0,), *indexed, align_arrays=False, adjust_chunks={0: 1}, meta=_OBJECTS
     )
-    return LazyBlocks((blocks,), lengths, template, block.work)
+    return LazyBlocks((blocks,), lengths, template, block.work, block.log_prior is not None)
 
 
 def lazy_codes(ys: Any, what: str) -> tuple[Any, pd.Index]:

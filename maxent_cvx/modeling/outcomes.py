@@ -18,6 +18,7 @@ from .inputs import (
     as_index,
     check_length,
     first_where,
+    flat_index,
     is_lazy,
     non_negative,
     numeric,
@@ -151,13 +152,14 @@ class Outcomes:
     def positions(self, members: Any, what: str) -> Array:
         if not self.index.is_unique:
             raise ValueError(f"{what}: the frame's index repeats, so labels do not name its rows.")
-        wanted = members if hasattr(members, "dtype") else pd.Index(members, tupleize_cols=False)
-        flat = self.index.to_flat_index()
-        if (flat.dtype.kind == "b") != (pd.Index(wanted).dtype.kind == "b"):
-            flat, wanted = flat.astype(object), pd.Index(wanted).astype(object)
-        positions = flat.get_indexer(wanted)
+        flat, wanted = self.index.to_flat_index(), flat_index(members)
+        if (flat.dtype.kind == "b") != (wanted.dtype.kind == "b"):  # pandas never matches 1 to True
+            known = {item: position for position, item in enumerate(flat)}
+            positions = np.array([known.get(item, -1) for item in wanted], int)
+        else:
+            positions = flat.get_indexer(wanted)
         if (missing := first_where(positions < 0)) is not None:
-            stranger = pd.Index(wanted)[missing]
+            stranger = wanted[missing]
             hint = suggestion(stranger, flat[:1000]) if isinstance(stranger, str) else ""
             raise ValueError(f"{what}: {shown(stranger)} is not an outcome.{hint}")
         return positions

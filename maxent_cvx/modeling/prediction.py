@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -114,16 +114,28 @@ class _Model(NamedTuple):
 class ConditionalSolution(Solution):
     """A `Solution` of a conditional model, which also predicts."""
 
-    _KEPT = (*Solution._KEPT, "_model")  # type: ignore[assignment]
-
     @cached_property
     def _model(self) -> _Model | None:
         problem: Any = self.problem
         declared, answer = self._declared, self._answer
-        if self._data[2] is not None:
+        if self._subject_to is not None:
             return None
         names, centre = declared.names[declared.layout.owner], declared.centring.features.centre
         return _Model(problem._encoder, names, centre, answer.faces, answer.state)
+
+    def without_data(self) -> Self:
+        """A small copy that keeps the results by name and the checks, but nothing by row."""
+        problem, answer = self.problem, self._answer
+        declared = self._declared.without_rows(Contexts(range(len(problem.index)), problem.labels))
+        small = object.__new__(type(self))
+        lighter = replace(answer, program=answer.program.without_rows(), conic=None)
+        Solution.__init__(small, problem._with(declared), lighter, None)
+        for name in ("log_likelihood", "relative_entropy", "zero_count"):
+            small._set(**{f"_{name}_result": getattr(self, name)})
+        small._set(
+            _model=self._model, _report=self._report, _condition_shares=self._condition_shares
+        )
+        return small
 
     def _predicted(self, law: Callable[[Block, State], Array], xs: Any, available: Any) -> Any:
         if self._model is None:

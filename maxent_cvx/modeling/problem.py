@@ -7,7 +7,7 @@ import numpy as np
 from .base import BaseProblem
 from .columns import evaluated, named
 from .declared import Penalty, Rows, declare
-from .inputs import check_fits, is_lazy
+from .inputs import check_fits
 from .interval import Interval
 from .outcomes import Outcomes
 
@@ -58,7 +58,7 @@ class Problem(BaseProblem):
         ratio_bounds: tuple[float, float] | None = None,
     ) -> None:
         space, constraints = Outcomes(outcomes), named(constraints)
-        if not constraints and not is_lazy(prior) and not is_lazy(log_prior):
+        if samples is not None or not constraints or callable(prior) or callable(log_prior):
             check_fits(space.cells, 0)
         logs, bounds = space.log_prior(prior, log_prior), _checked_ratio_bounds(ratio_bounds)
         if bounds and logs is None:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -51,32 +50,21 @@ class Solution(Frozen):
         ``"optimal"``, or ``"boundary"`` where the constraints force some cells to zero.
     solver : str
         The solver that produced the answer, in lower case.
+    problem : Problem or ConditionalProblem
+        The problem that was solved.
     """
 
     status: str
     solver: str
-    _held: tuple[BaseProblem, Answer, Callable[[Any], Any] | None] | None
+    problem: BaseProblem
+    _answer: Answer
+    _subject_to: Callable[[Any], Any] | None
 
     def __init__(
         self, problem: BaseProblem, answer: Answer, subject_to: Callable[[Any], Any] | None
     ) -> None:
-        status = "boundary" if answer.is_boundary else "optimal"
-        self._set(status=status, solver=answer.solver, _held=(problem, answer, subject_to))
-
-    @property
-    def _data(self) -> tuple[BaseProblem, Answer, Callable[[Any], Any] | None]:
-        if self._held is None:
-            raise AttributeError("This solution was kept without its data, which that needs.")
-        return self._held
-
-    @property
-    def problem(self) -> BaseProblem:
-        """The problem that was solved."""
-        return self._data[0]
-
-    @property
-    def _answer(self) -> Answer:
-        return self._data[1]
+        self._set(status="boundary" if answer.is_boundary else "optimal", solver=answer.solver)
+        self._set(problem=problem, _answer=answer, _subject_to=subject_to)
 
     @property
     def _declared(self) -> Declared:
@@ -168,21 +156,26 @@ class Solution(Frozen):
         samples, state = self.problem.sample_size, self._answer.state
         if samples is None:
             return None
+        program = self._answer.program
+        if program.data_moments is not None and not program.blocks.has_prior:
+            mean = float(state.w @ program.data_moments) - state.log_partition
+            if abs(mean) > 1e-4 * abs(state.log_partition):  # else the difference lost its digits
+                return samples * mean
 
         def local(block: Block) -> float:
             seen = block.shares * block.group_mass
             return float(np.vdot(seen, np.where(seen > 0, log_probabilities(block, state), 0)))
 
-        return samples * self._answer.program.blocks.reduce(local)
+        return samples * program.blocks.reduce(local)
 
-    @result
+    @property
     def conic(self) -> Conic | None:
         """The conic solver's own answer; None on the dual route."""
         own, declared = self._answer.conic, self._declared
         if own is None:
             return None
         return Conic(
-            declared.space.labelled(own.probabilities),
+            declared.space.labelled(own.probabilities.copy()),
             declared.series(declared.centring.weights_out(own.w), "weight"),
             self._log_z(own.log_partition, own.w),
             own.iterations,
@@ -272,8 +265,10 @@ class Solution(Frozen):
         """
         if against is None:
             return self._report
-        problem, answer, subject_to = self._data
-        other = problem.solve(against, subject_to=subject_to)._answer
+        answer, other = (
+            self._answer,
+            self.problem.solve(against, subject_to=self._subject_to)._answer,
+        )
         fits = [(each.program, each.state) for each in (answer, other)]
         proved = sum(each.certificate.distance for each in (answer, other) if each.certificate)
         agreement = Check(f"against {other.solver}", distance_between_fits(*fits), 1e-6 + proved)
@@ -291,27 +286,8 @@ class Solution(Frozen):
 
         return write_page(self, Path(path))
 
-    _KEPT = (
-        "weights", "finite_weights", "moments", "entropy", "relative_entropy", "log_likelihood",
-        "redundant", "vacuous", "zero_count", "history", "raw_duals", "_report", "_summary",
-    )  # fmt: skip
-
-    def without_data(self) -> Self:
-        """A small copy that keeps the results by name and the checks, but nothing by row."""
-        for name in self._KEPT:
-            getattr(self, name)
-        small = copy.copy(self)
-        keys = {"status", "solver", *self._KEPT, *(f"_{name}_result" for name in self._KEPT)}
-        small.__dict__.clear()
-        small._set(_held=None, **{key: v for key, v in self.__dict__.items() if key in keys})
-        return small
-
-    @cached_property
-    def _summary(self) -> summary.Summary:
-        return summary.of_solution(self)
-
     def __repr__(self) -> str:
-        return self._summary.text()
+        return summary.of_solution(self).text()
 
     def _repr_html_(self) -> str:
-        return self._summary.html()
+        return summary.of_solution(self).html()

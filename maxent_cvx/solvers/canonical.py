@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.dependence import dependence
+from ..core.dependence import affordable, dependence
 from ..core.exponential import State
 from ..core.program import Program
 
@@ -13,7 +13,9 @@ def shortest_weights(program: Program, state: State) -> tuple[State, Array]:
     near = 1e-7 * program.scale + program.slop
     at_lower = (state.moments - program.lower <= near) | (state.w > 0)
     at_upper = (program.upper - state.moments <= near) | (state.w < 0)
-    tied = dependence(program, program.hard & (program.equal | at_lower | at_upper))
+    tied = dependence(
+        program, affordable(program, program.hard & (program.equal | at_lower | at_upper))
+    )
     involved = tied.involved
     if not involved.any():
         return state, involved

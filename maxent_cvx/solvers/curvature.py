@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from scipy import linalg
 
-from ..core.arrays import Array, ratio
+from ..core.arrays import Array
 
 
 class Curvature(Protocol):
@@ -118,17 +118,16 @@ class MatrixFree:
 
     product: Callable[[Array], Array]
     ridge: Array
-    diagonal: Array
+    precondition: Callable[[Array, Array], Array]  # from the free set and a residual
     accuracy: float  # the share of the residual that may remain
-    most: int = 250
+    most: int  # iterations
 
     def times(self, v: Array) -> Array:
         return self.product(v) + self.ridge * v
 
     def solve(self, free: Array, rhs: Array) -> Array:
-        inverse = ratio(free, self.diagonal)
-        residual = np.where(free, rhs, 0.0)
-        result, direction = np.zeros(len(rhs)), inverse * residual
+        residual = rhs.copy()
+        result, direction = np.zeros(len(rhs)), self.precondition(free, residual)
         size = first = residual @ direction
         for _ in range(self.most):
             if size <= self.accuracy**2 * first:
@@ -139,7 +138,7 @@ class MatrixFree:
                 return result if result.any() else direction
             result += size / bend * direction
             residual -= size / bend * image
-            smoothed = inverse * residual
+            smoothed = self.precondition(free, residual)
             size, previous = residual @ smoothed, size
             direction *= size / previous
             direction += smoothed

@@ -54,7 +54,7 @@ def attempt(
         fit = maximise(program, replace(effort, tol=tol), start, _divergence_test(program))
         if not fit.converged:
             break
-        if certificate := _holding(certify(program, fit.state)):
+        if certificate := _holding(certify(program, fit.state, effort.tol / 2)):
             return fit, certificate
         start = fit.state.w
     return fit, None

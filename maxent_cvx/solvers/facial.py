@@ -78,6 +78,16 @@ def attainable(program: Program) -> tuple[Array, Array]:
             block.group_mass @ cube.max(axis=1, where=allowed, initial=-np.inf),
         )
 
+    def of_columns(block: Block) -> tuple[Array, Array]:
+        features, allowed = block.features, block.allowed
+        may = allowed * block.group_mass
+        must = may * (allowed.sum(axis=0) == 1)
+        signed, size = features.moments(may - must), features.with_table(abs(features.table))
+        base, swing = features.moments(must) + signed / 2, size.moments(may - must) / 2
+        return base - swing, base + swing
+
+    if isinstance(program.blocks.template, PerLabel):
+        return program.blocks.reduce(of_columns, total)
     if program.labels:
         return program.blocks.reduce(of_groups, total)
     return program.blocks.reduce(of_cells, _outermost)

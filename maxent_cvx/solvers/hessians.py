@@ -16,13 +16,16 @@ from ..core.features import PerLabel
 from ..core.program import Program
 from ..core.sampling import hessian_passes, sample_of
 from .curvature import Curvature, Dense, MatrixFree, Root, Updated
+from .kronecker import Kronecker
 
 
 def is_matrix_free(program: Program) -> bool:
     """Many penalised weights suit conjugate gradients; hard constraints need B for longer."""
     if program.is_mostly_hard and not (program.labels and program.blocks.template.is_sparse):
         return program.count > 3000
-    return program.count > (300 if program.blocks.template.is_sparse else 1500)
+    if program.blocks.template.is_sparse:
+        return program.count > 300
+    return program.count > (1000 if program.equal.all() else 1500)
 
 
 def shift_free(program: Program) -> Array:
@@ -36,8 +39,8 @@ def shift_free(program: Program) -> Array:
 class Hessians:
     """Keeps one curvature for as long as passes with it are cheaper than a new one."""
 
-    def __init__(self, program: Program, fragile: bool) -> None:
-        self.program = program
+    def __init__(self, program: Program, fragile: bool, tol: float) -> None:
+        self.program, self.tol = program, tol
         self.matrix_free = is_matrix_free(program)
         sample = None if self.matrix_free else sample_of(program)
         self.source = sample.estimate if sample else program.blocks
@@ -49,12 +52,14 @@ class Hessians:
         self._age = self._samples_taken = self._fragile_run = 0
         self._taken_near = False
         self._dtype: type = np.float64
+        template = program.blocks.template
+        self._kronecker = Kronecker(program, template) if isinstance(template, PerLabel) else None
         in_range = (abs(np.log10(program.scale)) < 9).all()
         if isinstance(program.blocks.template, PerLabel) and in_range and not self.is_cheap:
             self._dtype = np.float32
 
     def at(self, state: State, decrements: list[float], damping: float, worst: float) -> Curvature:
-        """``decrements`` are those of the steps so far; ``worst`` is the residual over ``tol``."""
+        """``decrements`` are those of the steps so far; ``worst`` is the residual now."""
         program, previous, self._previous = self.program, self._previous, state
         ridge = program.softness + damping * program.scale**2
         if self.matrix_free:
@@ -127,13 +132,22 @@ class Hessians:
         self, state: State, ridge: Array, decrements: list[float], worst: float
     ) -> MatrixFree:
         program = self.program
-        diagonal = variances(program.blocks, state)
-        if len(shift_free(program)):  # shared between labels, it keeps their sums at zero
-            grid = diagonal.reshape(program.labels or 1, -1)
-            diagonal = np.tile(grid.mean(axis=0), len(grid))
-        ridge = ridge + 1e-7 * diagonal
+        is_smooth = program.equal.all()
+        if not is_smooth:  # the free set changes, and is often singular on the way
+            ridge = ridge + 0.3 * worst * program.scale**2
+        if self._kronecker:
+            precondition = self._kronecker.at(state, ridge)
+            ridge = ridge + 1e-12 * program.scale**2
+        else:
+            diagonal = variances(program.blocks, state)
+            ridge = ridge + 1e-7 * diagonal
+            inverse = 1 / (diagonal + ridge + 1e-12 * program.scale**2)
+
+            def precondition(free: Array, r: Array, /) -> Array:
+                return free * inverse * r
+
         narrow = program.blocks.template.is_sparse and len(decrements) < 40
         product = covariance_operator(program.blocks, state, self._dtype if narrow else np.float64)
         accuracy = np.sqrt(decrements[-1]) if decrements else 1.0
-        accuracy = float(np.clip(max(accuracy, 0.2 / max(worst, 1.0)), 1e-3, 0.3))
-        return MatrixFree(product, ridge, diagonal + ridge + 1e-12 * program.scale**2, accuracy)
+        accuracy = float(np.clip(max(accuracy, 0.2 * self.tol / max(worst, self.tol)), 1e-3, 0.3))
+        return MatrixFree(product, ridge, precondition, accuracy, 250 if is_smooth else 60)

@@ -13,7 +13,7 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from ..core.arrays import Array, ratio
+from ..core.arrays import Array, Table, ratio, stack_rows
 from ..core.errors import SolveError
 from ..core.program import Program
 from .cuts import bundle_count, bundle_cuts, cell_cuts, data_cuts
@@ -41,6 +41,7 @@ class MarginLP:
         self.bundles = 0 if from_data else bundle_count(program)
         self.size = size = len(self.columns)
         self.rows = sparse.csr_array((0, size + self.bundles))  # the cuts, over (d, v)
+        self.whole: list[Table] = []  # the same over every feature, bounded or not
         self.point = np.zeros(size + self.bundles)
         self.deadline = time.monotonic() + SECONDS
         self.highs = highspy.Highs()
@@ -97,7 +98,7 @@ class MarginLP:
         shares = abs(np.array(self.highs.getSolution().row_dual[self.size + 1 :]))
         membership = -self.rows[:, self.size :]
         shares = ratio(shares, membership @ (shares @ membership))
-        return self.direction(shares @ self.rows) * self.program.scale**2
+        return shares @ stack_rows(self.whole)
 
     def direction(self, point: Array) -> Array:
         """A point's d, in the features' own units."""
@@ -158,6 +159,7 @@ class MarginLP:
         rows = sparse.csr_array(cuts.rows[new][:, self.columns])
         rows = rows @ sparse.diags_array(1 / program.scale[self.columns])
         if not self.from_data:
+            self.whole.append(cuts.rows[new])
             bundle = new if program.labels else np.zeros_like(new)
             entries = (-np.ones(len(new)), (np.arange(len(new)), bundle))
             rows = sparse.hstack([rows, sparse.csr_array(entries, shape=(len(new), self.bundles))])

@@ -50,7 +50,10 @@ def maximise(
     state = evaluate(program.blocks, _first_weights(program, start))
     if not np.isfinite(state.log_partition):
         state = evaluate(program.blocks, np.zeros(program.count))
-    hessians, progress = Hessians(program, tied.fragile), _Progress(program, usable, effort.tol)
+    hessians, progress = (
+        Hessians(program, tied.fragile, effort.tol),
+        _Progress(program, usable, effort.tol),
+    )
     history: list[Iterate] = []
     decrements: list[float] = []
     damping, length, calm = 0.0, np.nan, 0
@@ -62,7 +65,7 @@ def maximise(
             effort.watch(worst)
         if progress.is_enough(hessians.matrix_free):
             return Fit(state, True, history)
-        curvature = hessians.at(state, decrements, damping, worst / effort.tol)
+        curvature = hessians.at(state, decrements, damping, worst)
         with np.errstate(all="ignore"):
             target = model_maximiser(program, curvature, w, pull, usable)
             gain = linear_gain(program, pull, w, target)
@@ -79,6 +82,8 @@ def maximise(
         elif length == 1:
             calm += 1
             damping = damping / 3**calm if damping > 1e-9 * worst and calm < 8 else 0.0
+            if len(decrements) > 1 and decrements[-1] < min(0.1, 0.3 * decrements[-2]):
+                damping = 0.0  # Newton's own convergence has set in
 
 
 def _record(program: Program, state: State, worst: float, length: float) -> Iterate:

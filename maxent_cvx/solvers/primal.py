@@ -16,7 +16,7 @@ from ..core.program import Program
 from .answer import Answer, ConicAnswer
 from .conic import SETTINGS, Primal, run
 from .dual import attempt, finish, solve_dual
-from .facial import Chain, peel
+from .facial import Chain
 from .newton import Effort, maximise
 from .presolve import Undo, conditioned
 
@@ -31,8 +31,8 @@ def solve_primal(
     # No conic status tells a boundary or a conflict reliably, so verdicts come from the dual.
     verdict = cache(lambda: solve_dual(program, effort))
     chain = Chain((program,))
-    if not program.ratio_bounds and program.blocks.work > 50_000:
-        chain = peel(chain)  # cheap beside a large conic solve that is doomed
+    if solver != "clarabel" or program.blocks.work > 50_000:  # cheap beside a solve that is doomed
+        chain = Chain((verdict().program,), verdict().faces)
     trouble = SolveError()
     for settings in SETTINGS.get(solver, [{}]):
         try:
