@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
+
+
+_LARGEST_SD = 1e140  # its square must be a float
 
 
 class Term(NamedTuple):
@@ -30,10 +34,23 @@ class Constraint:
             "For a <= E(f) <= b, write E(f).between(a, b)."
         )
 
+    def __and__(self, other: Any) -> NoReturn:
+        raise TypeError(
+            "Constraints are not joined by & or |. List each one: they all hold together."
+        )
+
+    __or__ = __and__
+
     def __repr__(self) -> str:
         if np.any(self.sd):
-            return f"{self.expectation!r}.near({self.lower}, sd={self.sd})"
-        return f"{self.expectation!r}.between({self.lower}, {self.upper})"
+            return f"{self.expectation._operand}.near({self.lower}, sd={self.sd})"
+        if self.lower is self.upper:
+            return f"{self.expectation!r} == {self.lower}"
+        if np.all(self.lower == -np.inf):
+            return f"{self.expectation!r} <= {self.upper}"
+        if np.all(self.upper == np.inf):
+            return f"{self.expectation!r} >= {self.lower}"
+        return f"{self.expectation._operand}.between({self.lower}, {self.upper})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +58,7 @@ class Expectation:
     """A linear combination of expectations that share one condition. Made by `E` and `P`."""
 
     terms: tuple[Term, ...]
-    constant: Any = 0.0
+    constant: float = 0.0
     given: Any = None
     names: Sequence[Hashable] | None = None
 
@@ -50,13 +67,37 @@ class Expectation:
     __pandas_priority__ = 5000
 
     def between(self, lower: Any, upper: Any) -> Constraint:
-        """``lower ≤ E ≤ upper``. Either bound may be infinite."""
+        """``lower ≤ E ≤ upper``. Either bound may be infinite.
+
+        Examples
+        --------
+        >>> (E("x") - 2 * E("y")).between(0, 1)
+        (E(x) - 2*E(y)).between(0, 1)
+        """
+        if isinstance(lower, Expectation) or isinstance(upper, Expectation):
+            raise TypeError(
+                "between() takes numbers. To order expectations, write two constraints, such as "
+                "E(x) <= E(y) and E(y) <= E(z)."
+            )
         return Constraint(self, lower, upper)
 
     def near(self, target: Any, sd: Any) -> Constraint:
-        """A soft target, which adds ``(E − target)² / (2·sd²)`` to the objective."""
-        if not np.all(np.isfinite(sd) & (np.asarray(sd) > 0)):
-            raise ValueError(f"near() needs a positive, finite sd; got {sd}. For sd=0, use ==.")
+        """A soft target, which adds ``(E − target)² / (2·sd²)`` to the objective.
+
+        Examples
+        --------
+        >>> from maxent_cvx import Problem
+        >>> die = Problem(range(1, 7), {"mean": E(lambda k: k).near(4.5, sd=1)})
+        >>> print(die.solve().moments.loc["mean", "achieved"].round(3))
+        4.238
+        """
+        if isinstance(target, Expectation):
+            return (self - target).near(0.0, sd)
+        sizes = np.asarray(list(sd.values()) if isinstance(sd, Mapping) else sd)
+        if sizes.dtype.kind not in "iuf" or not ((sizes > 0) & (sizes < _LARGEST_SD)).all():
+            raise ValueError(
+                f"near() needs a positive sd below {_LARGEST_SD:g}; got {sd!r}. For sd=0, use ==."
+            )
         if self.given is not None:
             raise ValueError(
                 "near() cannot take a conditional expectation: that penalty is not convex. "
@@ -91,9 +132,11 @@ class Expectation:
                 "Expectations under different conditions cannot be combined: the result is not "
                 "linear in the probabilities. Give both the same `given` object, or bound each."
             )
-        return replace(
-            self, terms=self.terms + other.terms, constant=self.constant + other.constant
-        )
+        names = other.names if self.names is None else self.names
+        if names is not None and other.names is not None and [*names] != [*other.names]:
+            raise ValueError("Expectations whose columns have different names cannot be combined.")
+        terms, constant = self.terms + other.terms, self.constant + other.constant
+        return Expectation(terms, constant, self.given, names)
 
     def __mul__(self, other: Any) -> Expectation:
         factor = _number(other)
@@ -101,6 +144,9 @@ class Expectation:
         return replace(self, terms=terms, constant=factor * self.constant)
 
     __radd__, __rmul__ = __add__, __mul__
+
+    def __pos__(self) -> Expectation:
+        return self
 
     def __neg__(self) -> Expectation:
         return self * -1
@@ -117,15 +163,32 @@ class Expectation:
     def __pow__(self, other: Any) -> NoReturn:
         raise TypeError(_NOT_LINEAR)
 
-    def __repr__(self) -> str:
-        def shown(term: Term) -> str:
-            feature = term.feature
-            inner = feature if isinstance(feature, str | set) else getattr(feature, "__name__", "…")
-            factor = "" if term.coefficient == 1 else f"{term.coefficient:g}·"
-            condition = "" if self.given is None else " | …"
-            return f"{factor}{'P' if term.is_event else 'E'}({inner}{condition})"
+    __rtruediv__ = __rpow__ = __pow__
 
-        return " + ".join([*map(shown, self.terms), *[f"{self.constant:g}"] * bool(self.constant)])
+    def __abs__(self) -> NoReturn:
+        raise TypeError("For abs(E(f)) <= c, write E(f).between(-c, c).")
+
+    @property
+    def _operand(self) -> str:
+        is_plain = [term.coefficient for term in self.terms] == [1] and not self.constant
+        return repr(self) if is_plain else f"({self!r})"
+
+    def __repr__(self) -> str:
+        condition = "" if self.given is None else f", given={_brief(self.given)}"
+        text = ""
+        for coefficient, feature, is_event in self.terms:
+            factor = "" if abs(coefficient) == 1 else f"{abs(coefficient):g}*"
+            text += f" {'-' if coefficient < 0 else '+'} {factor}"
+            text += f"{'P' if is_event else 'E'}({_brief(feature)}{condition})"
+        if self.constant:
+            text += f" {'-' if self.constant < 0 else '+'} {abs(self.constant):g}"
+        return text[3:] if text.startswith(" +") else f"-{text[3:]}"
+
+
+def _brief(feature: Any) -> str:
+    if isinstance(feature, str) or (isinstance(feature, set) and len(feature) <= 8):
+        return str(feature)
+    return getattr(feature, "__name__", "...")
 
 
 _NOT_LINEAR = (
@@ -137,9 +200,13 @@ _NOT_LINEAR = (
 def _number(value: Any) -> float:
     if isinstance(value, Expectation):
         raise TypeError(_NOT_LINEAR)
-    if isinstance(value, str | Constraint) or np.ndim(value) or not np.isfinite(float(value)):
-        raise TypeError(f"An expectation combines with a finite number; got {value!r}.")
-    return float(value)
+    with suppress(TypeError, ValueError):
+        if not isinstance(value, str) and not np.ndim(value) and np.isfinite(float(value)):
+            return float(value)
+    raise TypeError(
+        f"An expectation combines with a finite number; got {value!r}. Arithmetic on arrays goes "
+        "inside it, as in E(matrix @ weights)."
+    )
 
 
 def _same_condition(first: Any, second: Any) -> bool:
@@ -176,6 +243,8 @@ def E(feature: Any, *, given: Any = None, names: Sequence[Hashable] | None = Non
 
 def P(event: Any, *, given: Any = None) -> Expectation:
     """The probability of an event: a set of outcomes, a predicate, or a boolean mask.
+
+    ``given``, another event, makes it a conditional probability.
 
     Examples
     --------

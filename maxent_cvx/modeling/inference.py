@@ -15,6 +15,9 @@ def _obstacle(declared: Declared, answer: Answer, samples: float | None) -> str 
     outright = ~np.isnan(declared.layout.lower)
     if samples is None:
         return "the targets were given outright, not estimated from samples"
+    if declared.columns.conditions:
+        names = listed(declared.names[list(declared.columns.conditions)].tolist())
+        return f"with a conditional view ({names}) the fit is not one of maximum likelihood"
     if outright.any():
         return f"the targets of {listed(declared.names_of(outright))} are not the samples' means"
     if any(declared.penalty):

@@ -13,17 +13,17 @@ from scipy import sparse
 from ...core.arrays import Array
 from .cones import Cones
 from .system import Point, System
+from .units import Units, standardised
 
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
     system: System
-    row_units: Array
-    units: Array  # of the system's columns
+    units: Units
     unpack: Callable[[Point], None]  # sets the variables' and the constraints' values
 
     @staticmethod
-    def of(p: Any, constraints: Sequence[Any], kept: Array) -> "Compiled":
+    def of(p: Any, constraints: Sequence[Any], kept: Array, groups: int) -> "Compiled":
         """The system is on the entries of ``p`` that are ``kept``; the others are zero."""
         # Each probability's cost is its position, which finds it among cvxpy's columns.
         position = np.arange(1.0, p.size + 1) @ cp.vec(p, order="C")
@@ -31,23 +31,23 @@ class Compiled:
         data, chain, inverse = problem.get_problem_data("CLARABEL", ignore_dpp=True, solver_opts={})
         order = np.argsort(np.where(data["c"] > 0, data["c"], np.inf), kind="stable")
         A, b = sparse.csr_array(data["A"])[:, order], data["b"]
-        system = System(A, b, Cones.listed(data["dims"]), p.size).on(kept).lifted(b == np.inf)
+        system = System(A, b, Cones.listed(data["dims"]), p.size, 1.0)
+        system = system.on(kept, groups).lifted(b == np.inf)
         columns = order[np.r_[kept, np.ones(system.auxiliaries, bool)]]
-        units = system.column_units()
-        rows = system.scaled(np.ones(len(b)), units).row_units()
+        system, units = standardised(system)
 
         def unpack(point: Point) -> None:
             x = np.zeros(len(order))
-            x[columns] = point.x * units
+            x[columns], z = units.back(point)
             result = SimpleNamespace(
-                status="Solved", x=x, z=point.y * rows, obj_val=0.0, solve_time=0.0, iterations=0
+                status="Solved", x=x, z=z, obj_val=0.0, solve_time=0.0, iterations=0
             )
             problem.unpack(chain.invert(result, inverse))
 
-        return Compiled(system.scaled(rows, units), rows, units, unpack)
+        return Compiled(system, units, unpack)
 
     def set_duals(self, y: Array) -> None:
-        self.unpack(Point(np.zeros(len(self.units)), y))
+        self.unpack(Point(np.zeros(len(self.units.columns)), y))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Raw:
 
     def compiled(self, kept: Array) -> Compiled:
         constraints = [each for group in self.named.values() for each in _members(group)]
-        return Compiled.of(self.p, constraints, kept.ravel())
+        return Compiled.of(self.p, constraints, kept.ravel(), kept.size // kept.shape[-1])
 
     def duals(self) -> dict[Any, list[Array]]:
         """The values of all the dual variables under each name."""
@@ -104,7 +104,9 @@ def _check(constraint: Any, what: str) -> None:
         kind = type(constraint)
         hint = " E and P go among the problem's constraints." * ("maxent" in kind.__module__)
         raise TypeError(f"{what} is of type {kind.__name__}, not a cvxpy constraint on p.{hint}")
-    is_discrete = any(v.attributes["boolean"] or v.attributes["integer"] for v in constraint.variables())
+    is_discrete = any(
+        v.attributes["boolean"] or v.attributes["integer"] for v in constraint.variables()
+    )
     if is_discrete or isinstance(constraint, cp.FiniteSet):
         raise ValueError(f"{what} is not convex: it has an integer or boolean variable.")
     if not constraint.is_dcp():

@@ -24,7 +24,9 @@ class Joint:
     def of(program: Program, raw: Raw) -> "Joint":
         cells, undo = conditioned(program)
         primal = Primal.of(cells)
-        declared = Compiled.of(primal.p, primal.constraints, np.ones(primal.p.size, bool))
+        declared = Compiled.of(
+            primal.p, primal.constraints, np.ones(primal.p.size, bool), len(cells.group_mass)
+        )
         return Joint(primal, undo, declared, raw.compiled(cells.kept))
 
     @property
@@ -36,9 +38,10 @@ class Joint:
         """The raw rows and auxiliaries come first."""
         return self.raw.system.joined(self.declared.system)
 
-    def raw_part(self, point: Point) -> Point:
+    def raw_part(self, point: Point, p: Array) -> Point:
+        """These probabilities, with the point's raw auxiliaries and multipliers."""
         rows, columns = self.raw.system.A.shape
-        return Point(point.x[:columns], point.y[:rows])
+        return Point(np.r_[p, point.x[len(p) : columns]], point.y[:rows])
 
     def weights(self, y: Array) -> Array:
         self.declared.set_duals(y[len(self.raw.system.b) :])

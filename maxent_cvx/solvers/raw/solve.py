@@ -12,6 +12,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from ...core.arrays import Array
 from ...core.blocks import Block
@@ -32,9 +33,9 @@ from .joint import Joint
 from .system import Point, System
 from .verdicts import ZERO, Exposure, NoDistribution, conflict, exposure
 
-RAW_TOLERANCE = 1e-8  # what an interior-point method can be held to
+RAW_TOLERANCE = 1e-7  # what an interior-point method can be held to
 TINY = 1e-14  # smaller probabilities come from the closed form alone
-NEWTON_STEPS = 20
+NEWTON_STEPS = 12
 
 
 def solve_raw(
@@ -93,12 +94,10 @@ def _tilted(program: Program, tilt: Array) -> Program:
     return replace(program, blocks=program.blocks.with_log_prior(log_prior))
 
 
-def _own_answer(
-    joint: Joint, solver: str, options: Mapping[str, Any]
-) -> tuple[ConicAnswer, Array]:
+def _own_answer(joint: Joint, solver: str, options: Mapping[str, Any]) -> tuple[ConicAnswer, Array]:
     """The raw constraints act on a copy of p. The dual of the equality that ties it is the tilt."""
     primal, system = joint.primal, joint.raw.system
-    x = cp.Variable(system.A.shape[1])
+    x = cp.multiply(system.typical, cp.Variable(system.A.shape[1]))
     tie = primal.p == x[: system.width]
     constraints = [*primal.constraints, tie, *system.by_cone(system.b - system.A @ x)]
     own = read(primal, joint.undo, run(primal.objective, constraints, solver, options))
@@ -108,36 +107,36 @@ def _own_answer(
 def _newton_step(joint: Joint, p: Array) -> Point:
     """The optimum of the entropy's quadratic model at p, under all the constraints."""
     system, cells = joint.system, joint.cells
-    free, misses = np.zeros(joint.raw.system.auxiliaries), joint.declared.units[len(p) :]
+    free, misses = np.zeros(joint.raw.system.auxiliaries), joint.declared.units.columns[len(p) :]
     start = np.r_[p, free, 0 * misses]
-    # In these units the model's curvature is one.
-    units = np.r_[np.sqrt(np.maximum(p, TINY) / cells.mass), free + 1, 1 / misses]
-    slope = np.r_[cells.mass * (np.log(p) - cells.log_prior), free, 0 * misses]
-    moved = replace(system, b=system.b - system.A @ start).scaled(np.ones(len(system.b)), units)
-    step, y = moved.minimise(slope * units, np.r_[np.ones(len(p)), free, np.ones(len(misses))])
-    return Point(start + units * step, y)
+    # In these units a cell's curvature is one, in an objective that is a sum and not a mean.
+    units = np.r_[np.sqrt(np.maximum(p, TINY) / cells.mass), free, 1 / misses] / np.sqrt(len(p))
+    curvature = 1.0 * (units > 0)
+    units[units == 0] = 1
+    slope = np.r_[len(p) * cells.mass * (np.log(p) - cells.log_prior), free, 0 * misses]
+    A, b = system.A @ sparse.diags_array(units), system.b - system.A @ start
+    step, y = replace(system, A=A, b=b, unit=1.0).minimise(slope * units, curvature)
+    return Point(start + units * step, y / len(p))
 
 
 def _refined(program: Program, joint: Joint, p: Array, tol: float) -> Point:
-    """Newton's method on the primal, until the closed form at its multipliers has settled."""
-    cells, best, least = joint.cells, None, np.inf
+    """Newton's method on the primal, until the closed form at its multipliers stops improving."""
+    cells = joint.cells
+    tried: list[tuple[float, Point]] = []
     for _ in range(NEWTON_STEPS):
         point = _newton_step(joint, np.maximum(p, 1e-300))
         blocks = _tilted(program, joint.tilt(point.y)).blocks
         closed = closed_form(blocks, evaluate(blocks, joint.weights(point.y)))[cells.kept]
-        stepped, before = point.x[: len(p)], p
-        error = cells.mass @ abs(closed - stepped)
-        p = np.where(stepped > TINY, stepped, np.minimum(closed, np.maximum(before, TINY)))
-        print("   newton", error, raw_checks(joint.raw.system, joint.raw_part(point), tol)) if DEBUG else 0
-        has_stalled = error > least / 2 and least < 1e-7
-        if best is None or error < least:
-            best, least = point, error
-        if least < 1e-3 * tol or has_stalled:
+        stepped = point.x[: len(p)]
+        p = np.where(stepped > TINY, stepped, np.minimum(closed, np.maximum(p, TINY)))
+        checks = raw_checks(joint.raw.system, joint.raw_part(point, closed), tol)
+        error = max(cells.mass @ abs(closed - stepped), *(check.value for check in checks))
+        least = min((before for before, _ in tried), default=np.inf)
+        tried.append((error, point))
+        if error < 1e-2 * tol or (error > least / 2 and least < RAW_TOLERANCE / 10):
             break
-    assert best is not None
-    return best
+    return min(tried, key=lambda entry: entry[0])[1]
 
-DEBUG = False
 
 def raw_checks(system: System, point: Point, tol: float) -> list[Check]:
     """The optimality conditions of the raw constraints, by arithmetic alone."""
@@ -145,7 +144,7 @@ def raw_checks(system: System, point: Point, tol: float) -> list[Check]:
     return [
         Check("raw constraints", system.violation(point.x), tol),
         Check("raw duals", system.dual_violation(point.y) / force, tol),
-        Check("raw slackness", system.complementarity(*point), 10 * tol),
+        Check("raw slackness", system.complementarity(*point), tol),
     ]
 
 
@@ -164,8 +163,7 @@ def _solved(
     proof = certify(tilted, fit.state)
     answer = finish(Chain((tilted,), chain.faces), fit, proof if proof.holds else None, effort)
     p = answer.probabilities()[cells.kept]
-    x, y = joint.raw_part(point)
-    point = Point(np.r_[p, x[len(p) :]], y)
+    point = joint.raw_part(point, p)
     joint.raw.unpack(point)  # users read their own variables after the solve
     closed, log_z, _ = conic_checks(first, own, answer.state)
     moved = cells.mass @ abs(own.probabilities[cells.kept] - p) / 2
@@ -177,7 +175,7 @@ def _solved(
         answer,
         checks=(*checks, *raw_checks(system, point, effort.tol)),
         certificate=None,
-        gap=answer.gap + float(y @ (system.b - system.A @ point.x)),
+        gap=answer.gap + float(point.y @ (system.b - system.A @ point.x)),
         measured=answer.measured._replace(divergence=divergence),
         solver=solver,
         conic=own,

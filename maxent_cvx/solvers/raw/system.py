@@ -20,6 +20,7 @@ from .cones import Cones
 EXHAUSTIVE = {
     "verbose": False,
     "time_limit": 60.0,
+    "max_step_fraction": 0.7,  # long steps stall early on curved cones
     "tol_gap_abs": 1e-15,
     "tol_gap_rel": 1e-15,
     "tol_feas": 1e-13,
@@ -42,10 +43,15 @@ class System:
     b: Array
     cones: tuple[Cones, ...]
     width: int  # how many columns are probabilities
+    unit: float  # the size of a typical probability; that of an auxiliary is one
 
     @property
     def auxiliaries(self) -> int:
         return self.A.shape[1] - self.width
+
+    @property
+    def typical(self) -> Array:
+        return np.r_[np.full(self.width, self.unit), np.ones(self.auxiliaries)]
 
     def _runs(self) -> Iterator[tuple[Cones, slice]]:
         start = 0
@@ -66,46 +72,30 @@ class System:
         np.maximum.at(greatest, self.cone_of_row, by_row)
         return greatest[self.cone_of_row]
 
-    def scaled(self, rows: Array, columns: Array) -> "System":
-        """The same set in the variable x / columns, with multipliers y / rows."""
-        A = scale_rows(sparse.csr_array(self.A @ sparse.diags_array(columns)), rows)
-        return replace(self, A=A, b=self.b * rows)
-
     def row_units(self) -> Array:
-        size = self.greatest_in_cone(np.maximum(_greatest(self.A, 1), abs(self.b)))
+        terms = greatest(self.A @ sparse.diags_array(self.typical), 1)
+        size = self.greatest_in_cone(np.maximum(terms, abs(self.b)))
         return 1 / np.where(size > 0, size, 1.0)
-
-    def column_units(self) -> Array:
-        """Each auxiliary's natural size, passed on from the probabilities it is bound up with."""
-        units = np.r_[np.ones(self.width), np.zeros(self.auxiliaries)]
-        for _ in range(8):
-            size = self.greatest_in_cone(_greatest(self.A @ sparse.diags_array(units), 1))
-            reach = _greatest(scale_rows(self.A, 1 / np.where(size > 0, size, np.inf)), 0)
-            new = (units == 0) & (reach > 0)
-            if not new.any():
-                break
-            units[new] = 1 / reach[new]
-        return np.where(units > 0, units, 1.0)
 
     def lifted(self, rows: Array) -> "System":
         """With these rows, which are linear, made true of every x."""
         A = scale_rows(self.A, 1.0 * ~rows)
         return replace(self, A=A, b=np.where(rows, 1.0 * ~self.rows_of("zero"), self.b))
 
-    def on(self, kept: Array) -> "System":
+    def on(self, kept: Array, groups: int) -> "System":
         """With only these probabilities; the others are zero."""
         columns = np.flatnonzero(np.r_[kept, np.ones(self.auxiliaries, bool)])
         A = self.A[:, columns]
         # A row such as 0 ≤ 0 would take any multiplier.
-        idle = (_greatest(A, 1) == 0) & (self.b >= 0) & self.rows_of("non-negative")
-        return replace(self, A=A, width=int(kept.sum())).lifted(idle)
+        idle = (greatest(A, 1) == 0) & (self.b >= 0) & self.rows_of("non-negative")
+        return replace(self, A=A, width=int(kept.sum()), unit=groups / kept.sum()).lifted(idle)
 
     def joined(self, other: "System") -> "System":
         """Both sets of constraints on the same probabilities, each with its own auxiliaries."""
         shared = sparse.vstack([each.A[:, : self.width] for each in (self, other)])
         own = sparse.block_diag([each.A[:, self.width :] for each in (self, other)])
         A = sparse.csr_array(sparse.hstack([shared, own]))
-        return System(A, np.r_[self.b, other.b], self.cones + other.cones, self.width)
+        return replace(self, A=A, b=np.r_[self.b, other.b], cones=self.cones + other.cones)
 
     def by_cone(self, slack: Any) -> list[Any]:
         """The cvxpy constraints that put an expression in K."""
@@ -137,20 +127,21 @@ class System:
         by_cone = np.bincount(self.cone_of_row, y * (self.b - self.A @ x))
         return float(abs(by_cone).sum() + abs(y @ self.A * x)[self.width :].sum())
 
-    def minimise(self, cost: Array, curvature: Array | None = None) -> Point:
+    def minimise(self, cost: Array, curvature: Any = 0.0) -> Point:
         """Clarabel's last iterate for ``cost·x + curvature·x² / 2``, whatever its status."""
         settings, rows = clarabel.DefaultSettings(), self.row_units()
         for name, value in EXHAUSTIVE.items():
             setattr(settings, name, value)
-        P = sparse.csc_matrix(sparse.diags_array(0 * cost if curvature is None else curvature))
-        A = sparse.csc_matrix(scale_rows(self.A, rows))
+        columns = sparse.diags_array(self.typical)
+        P = sparse.csc_matrix(sparse.diags_array(self.typical**2 * curvature))
+        A = sparse.csc_matrix(scale_rows(self.A, rows) @ columns)
         A.eliminate_zeros()
         cones = [cone for run in self.cones for cone in run.for_clarabel()]
-        found = clarabel.DefaultSolver(P, cost, A, self.b * rows, cones, settings).solve()
-        return Point(np.nan_to_num(found.x), np.nan_to_num(found.z) * rows)
+        found = clarabel.DefaultSolver(P, columns @ cost, A, self.b * rows, cones, settings).solve()
+        return Point(columns @ np.nan_to_num(found.x), np.nan_to_num(found.z) * rows)
 
 
-def _greatest(table: Table, axis: int) -> Array:
+def greatest(table: Table, axis: int) -> Array:
     entries, result = sparse.coo_array(table), np.zeros(table.shape[1 - axis])
     np.maximum.at(result, entries.coords[1 - axis], abs(entries.data))
     return result

@@ -7,7 +7,7 @@ A solver proposes y; the conclusion is drawn here.
 """
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +52,7 @@ def _widened(system: System, column: Array, floor: Array) -> System:
         format="csr",
     )
     cones = (*system.cones, Cones("non-negative", width))
-    return System(A, np.r_[system.b, np.zeros(width)], cones, width)
+    return replace(system, A=A, b=np.r_[system.b, np.zeros(width)], cones=cones)
 
 
 def _refutation(system: System, group: Array) -> Array | None:
@@ -65,6 +65,7 @@ def _refutation(system: System, group: Array) -> Array | None:
         np.r_[system.b, -system.b[equal]],
         (*cones, Cones("non-negative", int(equal.sum()))),
         system.width,
+        system.unit,
     )
     loose = _widened(split, -split.centre(), np.zeros(system.width))
     x, both = loose.minimise(np.r_[np.zeros(system.A.shape[1]), 1.0])
@@ -159,7 +160,7 @@ class _Clash(NamedTuple):
         """The linear rows under each name, found by passing their numbers off as duals."""
         raw = self.joint.raw
         is_linear = raw.system.rows_of("zero") | raw.system.rows_of("non-negative")
-        raw.set_duals(is_linear * np.arange(1, len(is_linear) + 1) / raw.row_units)
+        raw.set_duals(is_linear * np.arange(1, len(is_linear) + 1) / raw.units.rows[-1].diagonal())
         return {
             name: np.rint(abs(np.concatenate([np.zeros(0), *map(np.ravel, values)]))) - 1
             for name, values in self.raw.duals().items()

@@ -1,0 +1,99 @@
+"""A system in units where its numbers are near one, whatever units the user wrote it in.
+
+Each change of rows maps K onto itself, so the set is the same, and multipliers map back by the
+transpose.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ...core.arrays import Array, Table, ratio, scale_rows
+from .cones import Cones
+from .system import Point, System, greatest
+
+
+class Units(NamedTuple):
+    rows: tuple[Table, ...]  # applied one by one: their product would round away a small part
+    columns: Array
+
+    def back(self, point: Point) -> Point:
+        y = point.y
+        for change in reversed(self.rows):
+            y = y @ change
+        return Point(point.x * self.columns, y)
+
+
+def standardised(system: System) -> tuple[System, Units]:
+    scaled, units = _equilibrated(system, ())
+    first = _squares(system)
+    if not len(first):
+        return scaled, units
+    # cvxpy writes x² ≤ t as x² ≤ u·v with u = 1 and v = t, in a cone whose first two rows are
+    # u + v and u − v. The smaller loses its digits there, unless u and v are brought to one size.
+    mixing = _mixing(first, len(system.b))
+    sides, factors = _changed(system, mixing), np.ones(len(system.b))
+    for _ in range(3):
+        x = _inner_point(scaled)
+        if scaled.violation(x) > 1e-6:
+            break
+        sizes = np.maximum(abs(sides.b - sides.A @ (x * units.columns)), 1e-300) * factors
+        step = np.sqrt(np.clip(sizes[first + 1] / sizes[first], 1e-16, 1e16))
+        if (abs(np.log10(step)) < 0.5).all():
+            break
+        factors[first] *= step
+        factors[first + 1] /= step
+        scaled, units = _equilibrated(system, (mixing, sparse.diags_array(factors.copy()), mixing))
+    return scaled, units
+
+
+def _changed(system: System, change: Table) -> System:
+    return replace(system, A=sparse.csr_array(change @ system.A), b=change @ system.b)
+
+
+def _equilibrated(system: System, changes: tuple[Table, ...]) -> tuple[System, Units]:
+    for change in changes:
+        system = _changed(system, change)
+    columns = _column_units(system)
+    system = replace(system, A=system.A @ sparse.diags_array(columns))
+    rows = sparse.diags_array(system.row_units())
+    return _changed(system, rows), Units((*changes, rows), columns)
+
+
+def _column_units(system: System) -> Array:
+    """Each auxiliary's natural size, passed on from the probabilities it is bound up with."""
+    units = np.r_[np.full(system.width, system.unit), np.zeros(system.auxiliaries)]
+    for _ in range(8):
+        size = system.greatest_in_cone(greatest(system.A @ sparse.diags_array(units), 1))
+        reach = greatest(scale_rows(system.A, ratio(1.0, size)), 0)
+        if not (new := (units == 0) & (reach > 0)).any():
+            break
+        units[new] = 1 / reach[new]
+    return np.where(units > 0, units / system.typical, 1.0)
+
+
+def _squares(system: System) -> Array:
+    """The first row of each second-order cone whose first two rows hold the same variables."""
+    cone = system.cone_of_row
+    is_first = (np.diff(cone, prepend=-1) > 0) & (np.diff(cone, append=-1) == 0)
+    first = np.flatnonzero(is_first & system.rows_of("second-order"))
+    top, second = abs(system.A[first]), abs(system.A[first + 1])
+    return first[(greatest(top - second, 1) == 0) & (greatest(top, 1) > 0)]
+
+
+def _mixing(first: Array, rows: int) -> Table:
+    """From each pair of rows to their sum and difference. It is its own inverse."""
+    diagonal, beside = np.ones(rows), np.zeros(rows - 1)
+    diagonal[first], diagonal[first + 1], beside[first] = np.sqrt(0.5), -np.sqrt(0.5), np.sqrt(0.5)
+    return sparse.diags_array([beside, diagonal, beside], offsets=[-1, 0, 1], format="csr")
+
+
+def _inner_point(system: System) -> Array:
+    """With nothing to minimise, an interior-point method stops well inside the set."""
+    width = system.width
+    A = sparse.vstack([-sparse.eye_array(width), sparse.csr_array(np.ones((1, width)))], "csr")
+    b = np.r_[np.zeros(width), width * system.unit]
+    simplex = replace(system, A=A, b=b, cones=(Cones("non-negative", width + 1),))
+    return system.joined(simplex).minimise(np.zeros(system.A.shape[1])).x
