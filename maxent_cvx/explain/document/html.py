@@ -1,5 +1,6 @@
 """A document as HTML, with MathML, which browsers set without a script or a network."""
 
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 
@@ -7,15 +8,29 @@ from latex2mathml.converter import convert
 
 from .blocks import Block, Formula, Grid, Section, inline
 
+# The converter leaves out spacing that TeX supplies by rule.
+_SPACING = [
+    ("<mi>log</mi>", '<mo lspace="0.17em" rspace="0.17em">log</mo>'),
+    ("<mo>(&#x0221E;)</mo>", r"<mi>\1</mi>"),
+    ("(&#x0003D;|&#x0226[45];|&#x0002C;)</mo><mo>&#x02212;", r'\1</mo><mo form="prefix">&#x02212;'),
+]
+
+
+def _mathml(latex: str, display: str = "inline") -> str:
+    markup = convert(latex, display=display)
+    for pattern, replacement in _SPACING:
+        markup = re.sub(pattern, replacement, markup)
+    return markup
+
 
 def _line(pieces: Iterable[str]) -> str:
-    return inline(pieces, escape, convert, escape)
+    return inline(pieces, escape, _mathml, escape)
 
 
 def _cell(latex: str, side: str) -> str:
     """The contents of the ``math`` element, in a cell. Chromium aligns cells only by style."""
     # The empty group gives a leading = or + something to be spaced from.
-    inner = convert("{}" + latex, display="block").partition(">")[2].removesuffix("</math>")
+    inner = _mathml("{}" + latex, "block").partition(">")[2].removesuffix("</math>")
     return f'<mtd style="text-align:{side};text-align:-webkit-{side};padding:.2em 0">{inner}</mtd>'
 
 

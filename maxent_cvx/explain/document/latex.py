@@ -77,19 +77,21 @@ def _block(block: Block) -> str:
         footer = rf"\multicolumn{{{width}}}{{l}}{{\dots{{}} {block.footer}}} \\"
         return "\n".join(
             [
-                rf"\begin{{center}}\small\begin{{tabular}}{{l{'r' * (width - 1)}}}",
+                r"\begin{center}\small\renewcommand{\arraystretch}{1.2}\setlength{\tabcolsep}{4pt}",
+                # A table that is too wide then takes from both margins.
+                rf"\makebox[\linewidth]{{\begin{{tabular}}{{l{'r' * (width - 1)}}}",
                 *(r"\hline", header, r"\hline", *body, *[footer] * bool(block.footer), r"\hline"),
-                r"\end{tabular}\end{center}",
+                r"\end{tabular}}\end{center}",
             ]
         )
     # A display or table continues the paragraph before it, so only prose starts a new one.
-    return "\n\\noindent " + _line(block.pieces)
+    return "\n\\smallskip\\noindent " + _line(block.pieces)
 
 
 def render(title: str, sections: Sequence[Section]) -> str:
     parts = [rf"\noindent\textbf{{\large {title}}}\par"] if title else []
     for section in sections:
-        heading = rf"\bigskip\noindent\textbf{{{section.heading}}}\par\nopagebreak\smallskip"
+        heading = rf"\bigskip\noindent\textbf{{{section.heading}}}\par\nopagebreak"
         parts += ["", heading, *map(_block, section.blocks)]
     return "\n".join(parts).lstrip() + "\n"
 

@@ -21,6 +21,8 @@ _UNBROKEN = "\N{NO-BREAK SPACE}"
 # In order. Each is applied until it finds nothing, so that groups resolve from the inside.
 _REWRITES = [
     (r" \\times 10\^\{(-?\d+)\}", r"e\1"),
+    (r"\\quad(?=\\text)", "  "),
+    (r"\\text\{([^{}]*) \} ", r"\1 "),
     (r"\\tilde\{(\w)\}", "\\1\N{COMBINING TILDE}"),
     (r"\\(?:text|mathrm)\{([^{}]*)\}", r"\1"),
     (r"\^\\star", "*"),
@@ -30,8 +32,8 @@ _REWRITES = [
     (r"\\Vert w \\Vert", "‖w‖"),
     (r"\\partial ", "∂"),
     (r"\\,", " "),
-    (r"_\{(\d+)\}", r"_\1"),
-    (r"([_^])\{([^{}]*)\}", r"\1(\2)"),
+    (r"_\{(\d+|P\W)\}", r"_\1"),
+    (r"\^\{([^{}]*)\}", r"^(\1)"),
 ]
 
 

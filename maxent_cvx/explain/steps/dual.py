@@ -81,7 +81,6 @@ def _partition_terms(s: Setting) -> list[str]:
 
 
 def dual(s: Setting) -> Iterator[Block]:
-    log_z = "G_w" if s.problem.ratio_bounds else s.mean(rf"\log {s.z}")
     yield say(
         "Put $P_w$ back into $L$. What is left is the dual function, a concave function of the "
         "multipliers alone, and the dual problem is to maximise it:"
@@ -90,12 +89,12 @@ def dual(s: Setting) -> Iterator[Block]:
     yield formula(
         "dual",
         rf"{psi} &= \min_P L(P, {s.duals}) = L(P_w, {s.duals})",
-        rf"&= \sum_i w_i b_i{s.soft_term}{' + m(t)' * bool(s.raw)} - {log_z}",
+        rf"&= \sum_i w_i b_i{s.soft_term}{' + m(t)' * bool(s.raw)} - {s.log_z}",
     )
     if s.count:
         yield say("With this problem's targets,")
         terms = [*(_demand(s, j) for j in s.rows), *s.omitted, s.soft_term.strip()]
-        terms += [*["+ m(t)"] * bool(s.raw), f"- {log_z}"]
+        terms += [*["+ m(t)"] * bool(s.raw), f"- {s.log_z}"]
         yield formula("dual with targets", *equation(psi, terms), *_signs(s))
     if not s.problem.ratio_bounds:
         yield say("Any other normalised $P$ does worse, by its relative entropy from $P_w$:")
@@ -134,7 +133,7 @@ def likelihood(s: Setting) -> Iterator[Block]:
     data = rf"\tilde{{P}}{s.cell}"
     over = rf"\sum_x \sum_y {data}" if s.is_conditional else rf"\sum_x {data}"
     observed = r"\sum_i w_i E_{\tilde{P}}(f_i)"
-    prior, log_z = rf"{over} \log q(x)", s.mean(rf"\log {s.z}")
+    prior = rf"{over} \log q(x)"
     yield say(
         rf"Let ${data}$ be the share of the data at ${s.cell if s.is_conditional else 'x'}$. The "
         r"mean log-likelihood of the model $P_w$ is"
@@ -142,7 +141,7 @@ def likelihood(s: Setting) -> Iterator[Block]:
     yield formula(
         "likelihood",
         rf"\ell(w) &= {over} \log {s.p('_w')}",
-        rf"&= {observed} - {log_z}" + f" + {prior}" * s.has_prior,
+        rf"&= {observed} - {s.log_z}" + f" + {prior}" * s.has_prior,
     )
     constant = f" - {prior}" * s.has_prior
     if not from_data.all():

@@ -42,11 +42,12 @@ def boundary(s: Setting) -> Iterator[Block]:
     yield say(
         f"Let $1_S{s.cell}$ be zero there and one elsewhere. On the set $S$ that is left, Slater's "
         "condition holds, and the whole derivation applies again, with every bound whose weight "
-        r"diverges held as an equality. From here on, $w$, $Z_w$ and $\psi$ are those of the "
-        "problem on $S$, and are finite. The limit is exactly"
+        r"diverges held as an equality. From here on, $w$, $P_w$ and $\psi$ are those of the "
+        "problem on $S$, and are finite. The exact limit is"
+        + " $P_w$ on $S$, and zero elsewhere."
+        * bool(s.problem.ratio_bounds)
     )
     if s.problem.ratio_bounds:
-        yield say("$P_w$ as above on $S$, and zero elsewhere.")
         return
     power = rf"1_S{s.cell} {s.prior}\exp({s.score})"
     yield formula(
@@ -59,7 +60,7 @@ def conditions(s: Setting) -> Iterator[Block]:
         return
     slope = "b_i - E_{P_w}(f_i)" + " - s_i w_i" * s.has_soft
     yield say(
-        f"The derivative of ${'G_w' if s.problem.ratio_bounds else _LOG_Z}$ in $w_i$ is the "
+        f"The derivative of ${s.log_z}$ in $w_i$ is the "
         "expectation of $f_i$, so the slope of the dual is what the constraint still misses by"
         + r", wherever $w_i \ne 0$" * s.has_bounds
         + ":"
@@ -87,9 +88,6 @@ def conditions(s: Setting) -> Iterator[Block]:
     )
 
 
-_LOG_Z = r"\log Z_w"
-
-
 def _values(s: Setting, solution: Solution) -> Iterator[Block]:
     rows = s.rows
     achieved = solution.moments["achieved"].to_numpy()[rows]
@@ -101,7 +99,7 @@ def _values(s: Setting, solution: Solution) -> Iterator[Block]:
     residual[s.is_view[rows] & bool(s.problem.l1 or s.problem.l2)] = np.nan
     columns = s.legend(24) | {
         "achieved": [cells([value], _digits(abs(value) / 100))[0] for value in achieved],
-        "$w_i$": cells(finite),
+        "$w_i$" + " on $S$" * s.is_boundary: cells(finite),
         "residual": cells(residual, 2),
     }
     if s.has_bounds:
@@ -195,7 +193,7 @@ def gap(s: Setting) -> Iterator[Block]:
     yield formula("bound", rf"{psi} &\le L(P, {s.duals}) \le F(P)")
     solution = s.solution
     if solution is None:
-        yield say("The derivation of the solution has the numbers.")
+        yield say("Solve the problem, and solution.derivation() shows the two values.")
         return
     report = solution.verify()
     value = (solution.relative_entropy if s.has_prior else -solution.entropy) + _cost(s, solution)
@@ -207,7 +205,9 @@ def gap(s: Setting) -> Iterator[Block]:
         rf"F(P^\star) - {psi} &= {tex(report.gap, 2)}",
     )
     if report.gap < 0:
-        yield say(r"It can be slightly negative, as $P^\star$ is feasible only to a tolerance.")
+        yield say(
+            r"The gap can be slightly negative, as $P^\star$ is feasible only to a tolerance."
+        )
 
 
 def _cost(s: Setting, solution: Solution) -> float:
@@ -265,5 +265,6 @@ def sigmoid(s: Setting) -> Iterator[Block]:
     )
     yield formula(
         "sigmoid",
-        r"P_w(y_1 \mid x) &= \frac{e^{z(x)}}{1 + e^{z(x)}} = \frac{1}{1 + e^{-z(x)}} = \sigma(z(x))",
+        r"P_w(y_1 \mid x) &= \frac{e^{z(x)}}{1 + e^{z(x)}} = \frac{1}{1 + e^{-z(x)}}"
+        r" = \sigma(z(x))",
     )

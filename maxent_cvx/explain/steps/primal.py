@@ -6,7 +6,7 @@ import numpy as np
 
 from ..document.blocks import Block, Grid, formula, say, verbatim
 from ..tables import count
-from .numbers import cells, given, relation, summed, term
+from .numbers import cells, equation, given, relation, summed, term
 from .setting import Setting, first, indexed, quoted, shown_of
 
 MOST_FEATURES = 4  # columns of the table of outcomes
@@ -67,7 +67,7 @@ def _constraints(s: Setting) -> Iterator[Block]:
     from_data = s.constraints["from_data"].to_numpy()
     sentences = [f"The problem has {count(s.count, 'constraint')}."]
     if s.omitted:
-        which = "first" if s.solution is None else "ones with the largest weights"
+        which = "first few" if s.solution is None else "ones whose weights have most effect"
         sentences.append(f"Only the {which} are written out.")
     if s.problem.kind == "linear":
         sentences.append(
@@ -75,7 +75,7 @@ def _constraints(s: Setting) -> Iterator[Block]:
             "that label, and zero otherwise. An intercept is a column of ones."
         )
     sentences.append(
-        "Each keeps $E_P(f_i)$ between $l_i$ and $u_i$, which are equal for an exact target."
+        "Write $l_i$ and $u_i$ for the bounds on $E_P(f_i)$; they are equal for an exact target."
         if s.has_bounds
         else "Write $b_i$ for the target of $E_P(f_i)$."
     )
@@ -116,7 +116,7 @@ def _readings(s: Setting) -> Iterator[str]:
             "A soft constraint may be missed, at a cost that grows with the square of the miss. "
             f"Its softness $s_i$ is {' plus '.join(sources)}.{spared} Call the set of soft "
             "constraints $J$; the others have $s_i = 0$."
-        )
+        ) + r" Below, $\mathrm{dist}(e, l, u)$ is how far $e$ is from $[l, u]$." * s.has_bounds
 
 
 def _outcomes(s: Setting) -> Iterator[Block]:
@@ -183,14 +183,9 @@ def lagrangian(s: Setting) -> Iterator[Block]:
         "Replace each constraint by a fine in proportion to its miss. The rate for constraint $i$ "
         f"is its multiplier $w_i$, which will turn out to be the weight of $f_i$. {multiplier}"
     )
-    rows = [
-        rf"L(P, {s.duals}, \nu) &= {s.divergence} + \sum_i w_i (b_i - E_P(f_i)){s.soft_term}",
-        *[r"&\quad + m(t) - E_P(t)"] * bool(s.raw),
-        rf"&\quad + {normalisation}",
-    ]
-    yield formula("lagrangian", *(rows if s.has_soft or s.raw or s.is_conditional else [
-        rows[0] + rows[1].removeprefix(r"&\quad")
-    ]))  # fmt: skip
+    terms = [f"+ {s.divergence}".replace("+ -", "- "), r"+ \sum_i w_i (b_i - E_P(f_i))"]
+    terms += [s.soft_term.strip(), "+ m(t) - E_P(t)" * bool(s.raw), f"+ {normalisation}"]
+    yield formula("lagrangian", *equation(rf"L(P, {s.duals}, \nu)", terms))
     if s.has_bounds:
         yield say(
             "One multiplier serves both ends of an interval: $b_i$ is $l_i$ when $w_i > 0$ and "
@@ -222,8 +217,6 @@ def exchange(s: Setting) -> Iterator[Block]:
         sentences.append(
             "For a soft constraint the best $w_i$ is the miss over $s_i$, and that fine is exactly "
             "the cost in $F$."
-            + r" There $\mathrm{dist}(e, l, u)$ is the distance of $e$ from $[l, u]$."
-            * s.has_bounds
         )
     sentences.append(
         r"The maximum is therefore $F(P)$ if $P$ is feasible and $\infty$ if not, and minimising "
@@ -234,31 +227,28 @@ def exchange(s: Setting) -> Iterator[Block]:
         "weak duality",
         rf"\max_{{{duals}}} \min_P L(P, {duals}) &\le \min_P \max_{{{duals}}} L(P, {duals})",
     )
-    yield say(
-        "$L$ is convex in $P$ and concave in the multipliers, so the order may be exchanged, and "
-        "the two sides are equal. " + _when(s)
-        if not s.is_density
-        else "$L$ is convex in $P$ and concave in the multipliers. For a density that is not quite "
-        "enough: mass can escape to infinity or gather at a point, and then no $P$ is best. But if "
-        "some $w$ meets the optimality conditions below, the two sides are equal and both are "
-        "attained." + " Here one does." * (s.solution is not None)
-    )
+    yield say("$L$ is convex in $P$ and concave in the multipliers. ", _when(s))
 
 
 def _when(s: Setting) -> str:
-    inside = "gives positive probability wherever " + (
-        "the prior does" if s.has_prior else "it may"
-    )
-    slater = (
-        f"Finite multipliers attain the maximum when some feasible $P$ {inside}"
-        f"{', and lies strictly inside $C$' * bool(s.raw)} (Slater's condition). "
+    if s.is_density:
+        return (
+            "For a density that is not quite enough: mass can escape to infinity or gather at a "
+            "point, and then no $P$ is best. But if some $w$ meets the optimality conditions "
+            "below, the order may be exchanged: the two sides are equal, and both are attained."
+        ) + " Here one does." * (s.solution is not None)
+    general = (
+        "The distributions form a closed and bounded set, so the order may be exchanged: the two "
+        "sides are equal, which is strong duality. Finite multipliers attain the maximum when some "
+        f"feasible $P$ is positive {'wherever the prior is' if s.has_prior else 'everywhere'}"
+        f"{' and lies strictly inside $C$' * bool(s.raw)} (Slater's condition). "
     )
     if s.solution is None:
-        return slater + (
+        return general + (
             "If the constraints force a probability to zero, the maximum is only approached, as "
             r"some weights diverge. If no $P$ is feasible, both sides are $\infty$, and a "
-            "direction in which the left side grows without end is a proof of the conflict."
+            "direction of $w$ in which the inner minimum grows without end proves the conflict."
         )
     if s.is_boundary:
-        return slater + "Here that fails, and the maximum is only approached."
-    return slater + "Here they do attain it."
+        return general + "Here that fails, and the maximum is only approached."
+    return general + "Here they do attain it."

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import Array
+from ...core.arrays import EPS, Array
 from ..document.blocks import Verbatim, verbatim
 from ..tables import MOST_ROWS
 from .numbers import requirement
@@ -99,7 +99,7 @@ class Setting:
         lower, upper = self.constraints[["lower", "upper"]].to_numpy(float).T
         widened = self.problem.l1 * self.is_view
         lower, upper = lower + widened, upper - widened
-        is_point = upper - lower <= 1e-15 * widened * (1 + 1 / (self.problem.l1 or 1))
+        is_point = (widened > 0) & (upper - lower < 4 * EPS * (abs(upper) + widened))
         return lower, np.where(is_point, lower, upper)
 
     @cached_property
@@ -125,11 +125,12 @@ class Setting:
 
     @cached_property
     def rows(self) -> Array:
-        """The constraints to show: of many, the first or those with the largest weights."""
+        """The constraints to show: of many, the first or those whose weights have most effect."""
         shown = shown_of(self.count)
         if self.solution is None:
             return np.arange(shown)
-        return np.sort(np.argsort(-abs(self.solution.weights.to_numpy()), kind="stable")[:shown])
+        force = abs(self.solution.weights.to_numpy()) * self.constraints["scale"].to_numpy()
+        return np.sort(np.argsort(-force, kind="stable")[:shown])
 
     @property
     def omitted(self) -> list[str]:
@@ -181,6 +182,11 @@ class Setting:
     @property
     def z(self) -> str:
         return "Z_w(x)" if self.is_conditional else "Z_w"
+
+    @property
+    def log_z(self) -> str:
+        """As it enters the dual."""
+        return "G_w" if self.problem.ratio_bounds else self.mean(rf"\log {self.z}")
 
     @property
     def nu(self) -> str:
