@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .modeling.conditional import ConditionalProblem
 from .modeling.contexts import coded, own_index
@@ -134,7 +135,10 @@ class MaxEntClassifier(ClassifierMixin, BaseEstimator):
             return scores
         scores = scores - scores.mean(axis=1, keepdims=True)
         if self.l1_ratio:  # only then may a column's coefficients not sum to zero
-            scores = scores + (table @ self.coef_.mean(axis=0))[:, None]
+            mean = self.coef_.mean(axis=0)
+            # Unlike @, einsum widens a float32 table a piece at a time.
+            common = table @ mean if sparse.issparse(table) else np.einsum("ij,j->i", table, mean)
+            scores = scores + common[:, None]
         return scores
 
     def _check_parameters(self) -> None:
@@ -152,7 +156,9 @@ class MaxEntClassifier(ClassifierMixin, BaseEstimator):
         if is_lazy(X):
             if X.ndim != 2:
                 raise ValueError(f"X: expected a row for each sample; got shape {X.shape}.")
-            validate_data(self, X, reset=reset, skip_check_array=True)
+            # scikit-learn does not see the column names of a Dask frame.
+            header = pd.DataFrame(np.zeros((1, X.shape[1])), columns=getattr(X, "columns", None))
+            validate_data(self, header, reset=reset, skip_check_array=True)
             return numeric(X, "X", _row)
         if isinstance(X, np.ma.MaskedArray):  # scikit-learn would drop the mask
             X = numeric(X, "X", _row)
@@ -183,7 +189,7 @@ class MaxEntClassifier(ClassifierMixin, BaseEstimator):
             grid = grid[1:]
         else:
             # A column that no penalty holds may shift freely; scikit-learn's sums to zero.
-            free = np.isfinite(grid).all(axis=0)
+            free = np.isfinite(abs(grid).sum(axis=0))
             free[1:] &= not is_penalised
             grid[:, free] -= grid[:, free].mean(axis=0)
         return grid[:, 1:].copy(), grid[:, 0].copy()

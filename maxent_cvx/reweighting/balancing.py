@@ -1,6 +1,7 @@
 """Entropy balancing: the most even weights that give the controls the moments of the treated."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import compress, groupby, islice
 from numbers import Integral
 from typing import Any
 
@@ -9,8 +10,7 @@ import pandas as pd
 
 from ..core.arrays import Array
 from ..explain.tables import count
-from ..modeling.design import _levels
-from ..modeling.expressions import E
+from ..modeling.expressions import Constraint, E
 from ..modeling.feasibility import listed
 from ..modeling.inputs import first_where, shown
 from ..modeling.outcomes import suggestion
@@ -18,7 +18,7 @@ from ..modeling.problem import Problem
 from .cells import Coded, indicators, pooled
 from .fit import Fit, Spread, ratios, solved
 from .frames import Frame
-from .margins import level_name
+from .margins import level_name, without_rows
 
 WAY_OUT = (
     "The targets are the means of the treated, and the controls do not reach them. "
@@ -85,21 +85,28 @@ def balance(
         raise ValueError(f"base_weights: every {group} has a weight of zero.")
     case_shares, shares = weights[cases] / total, weights[controls] / control_total
 
-    names, declared, goals, before = [], {}, [], []
-    for name, order in _orders(covariates, moments, treatment).items():
-        column = rows.column(name, "covariates")
-        if _levels(column) is None:
-            names, values = _powers(name, rows.numbers(column), order, cases, case_shares)
-            goal, values = Spread.of(values[:, cases], case_shares), values[:, controls]
-            table = values[0] if len(names) == 1 else values.T
-            before.append(Spread.of(values, shares))
+    orders = _orders(covariates, moments, treatment)
+    columns = [rows.column(name, "covariates") for name in orders]
+    declared: list[Constraint] = []
+    goals, before = [], []
+    for has_levels, run in groupby(columns, lambda c: rows.is_categorical(c.name, "covariates")):
+        if not has_levels:  # neighbours share one matrix
+            features: dict[Hashable, Array] = {}
+            for column in run:
+                values = rows.numbers(column)
+                features |= _powers(column.name, values, orders[column.name], cases, case_shares)
+            names, matrix = list(features), np.stack(list(features.values()))
+            goal, matrix = Spread.of(matrix.take(cases, 1), case_shares), matrix.take(controls, 1)
+            table = matrix.T
+            before.append(Spread.of(matrix, shares))
         else:
-            codes, levels = _categories(rows, column)
-            names = [level_name([name], (level,)) for level in levels]
-            goal = Spread.of_levels(codes[cases], len(names), case_shares)
-            table = indicators([codes[controls]], [len(names)])
-            before.append(Spread.of_levels(codes[controls], len(names), shares))
-        declared[name] = E(table, names=names) == goal.mean
+            found = {column.name: _common_levels(rows, column, is_treated) for column in run}
+            names = [level_name([name], (v,)) for name in found for v in found[name][1]]
+            coded = [(codes, len(levels)) for codes, levels in found.values()]
+            goal = Spread.joined([Spread.of_levels(c[cases], k, case_shares) for c, k in coded])
+            table = indicators([(codes[controls], width) for codes, width in coded])
+            before += [Spread.of_levels(codes[controls], width, shares) for codes, width in coded]
+        declared.append(E(table, names=names) == goal.mean)
         goals.append(goal)
 
     outcomes = pd.DataFrame(index=rows.index[controls])
@@ -115,13 +122,35 @@ def balance(
     return Fit(solution, series, spread, notes, controls)
 
 
-def _categories(rows: Frame, column: pd.Series) -> tuple[Array, list[Any]]:
+def _categories(rows: Frame, column: pd.Series, sort: bool = False) -> tuple[Array, list[Any]]:
     """Each row's position among the levels that occur."""
-    coded = Coded.of(column)
+    coded = Coded.of(column, sort)
     if (row := first_where(coded.codes < 0)) is not None:
         raise ValueError(f"Column {shown(column.name)}: the value at {rows.place(row)} is missing.")
     cells = pooled([coded])
     return cells.of_row, coded.take(cells.example).values()
+
+
+def _common_levels(rows: Frame, column: pd.Series, is_treated: Array) -> tuple[Array, list[Any]]:
+    """As ``_categories``, where each level of the treated is known to have controls."""
+    codes, levels = _categories(rows, column, sort=True)
+    among_treated, among_controls = (
+        np.bincount(codes[group], minlength=len(levels)) > 0 for group in (is_treated, ~is_treated)
+    )
+    what = f"Column {shown(column.name)}"
+    if (j := first_where(~among_controls)) is not None:
+        hint = suggestion(levels[j], islice(compress(levels, among_controls), 1000))
+        message = f"{what}: {shown(levels[j])} has treated rows but no controls.{hint}"
+        raise without_rows(level_name([column.name], (levels[j],)), message)
+    # A level of the controls alone gets no weight, which must not be the price of a stray space.
+    spellings = {str(level).strip().lower(): level for level in compress(levels, among_treated)}
+    for level in compress(levels, ~among_treated):
+        if (twin := spellings.get(str(level).strip().lower())) is not None:
+            raise ValueError(
+                f"{what}: {shown(level)} has controls but no treated rows. Did you mean "
+                f"{shown(twin)}? If not, drop its rows."
+            )
+    return codes, levels
 
 
 def _is_treated(rows: Frame, treatment: Hashable, treated: Any) -> Array:
@@ -161,10 +190,9 @@ def _orders(covariates: Any, moments: Any, treatment: Hashable) -> dict[Hashable
 
 def _powers(
     name: Hashable, values: Array, order: int, cases: Array, case_shares: Array
-) -> tuple[list[Hashable], Array]:
+) -> dict[Hashable, Array]:
     """Higher moments are about the mean of the treated: a raw power of a date loses its digits."""
     if order == 1 or np.isin(values, [values.min(), values.max()]).all():
-        return [name], values[None]
-    offsets, powers = values - values[cases] @ case_shares, range(2, order + 1)
-    names = [name, *(f"({name} - mean)^{power}" for power in powers)]
-    return names, np.stack([values, *(offsets**power for power in powers)])
+        return {name: values}
+    offsets = values - np.average(values[cases], weights=case_shares)
+    return {name: values} | {f"({name} - mean)^{k}": offsets**k for k in range(2, order + 1)}

@@ -17,14 +17,14 @@ class Coded(NamedTuple):
     levels: pd.Index  # some may be unused
 
     @staticmethod
-    def of(column: pd.Series) -> "Coded":
+    def of(column: pd.Series, sort: bool = False) -> "Coded":
         if isinstance(column.dtype, pd.CategoricalDtype):
             return Coded(column.array.codes, column.dtype.categories)
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu":
             values = column.to_numpy()
             if values.min() >= 0 and (top := int(values.max())) < 100:  # codes already
                 return Coded(values.astype(np.int8), pd.RangeIndex(top + 1))
-        return Coded(*pd.factorize(column, sort=True))
+        return Coded(*pd.factorize(column, sort=sort))
 
     def take(self, rows: Array) -> "Coded":
         return Coded(self.codes[rows], self.levels)
@@ -44,21 +44,22 @@ class Cells(NamedTuple):
 
 def pooled(columns: Sequence[Coded]) -> Cells:
     rows = len(columns[0].codes)
-    key, size = np.zeros(rows, np.int64), 1
+    key, size = np.zeros(rows, np.int8), 1
     for codes, levels in columns:
         radix = len(levels) + 1
         if size * radix >= 2**63:
             key, size = _renumbered(key)
+        size *= radix
+        key = key.astype(np.min_scalar_type(-size - 1), copy=False)  # narrow is fast
         key *= radix
         key += codes
         key += 1
-        size *= radix
     if size > 4 * rows:  # a table by key would be mostly empty
         key, size = _renumbered(key)
-    example = np.full(size, -1)
+    key, example = key.astype(np.intp, copy=False), np.full(size, -1)
     example[key] = np.arange(rows)
     occurs = example >= 0
-    return Cells((occurs.cumsum() - 1)[key], example[occurs])
+    return Cells((occurs.cumsum() - 1).take(key), example[occurs])
 
 
 def _renumbered(key: Array) -> tuple[Array, int]:
@@ -66,8 +67,9 @@ def _renumbered(key: Array) -> tuple[Array, int]:
     return codes, len(seen)
 
 
-def indicators(codes: Sequence[Array], widths: Sequence[int]) -> Table:
-    """A column for each level of each variable, side by side."""
+def indicators(variables: Sequence[tuple[Array, int]]) -> Table:
+    """A column for each level of each variable, given by its codes and its number of levels."""
+    codes, widths = zip(*variables, strict=True)
     starts = np.cumsum([0, *widths])
     columns = np.column_stack(codes) + starts[:-1]
     if starts[-1] <= DENSE_LEVELS * len(widths):

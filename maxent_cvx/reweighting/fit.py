@@ -33,8 +33,8 @@ class Spread(NamedTuple):
 
     @staticmethod
     def of_levels(codes: Array, width: int, shares: Array) -> "Spread":
-        mean = np.bincount(codes, shares, width)
-        mean /= mean.sum()
+        sums = np.bincount(codes, shares, width)
+        mean = sums / sums.sum()  # never above one, however the shares round
         return Spread(mean, np.sqrt(mean * (1 - mean)))
 
     @staticmethod
@@ -141,10 +141,11 @@ class Fit(Frozen):
         if bounds := solution.problem.ratio_bounds:
             parts.append("Final over base weight is held between {:g} and {:g}.".format(*bounds))
         if solution.status == "boundary":
-            zeros = count(np.count_nonzero(weights == 0), self._noun)
             causes = solution.weights.index[np.isinf(solution.weights)].tolist()
-            cause = f" ({some(causes)})" if causes else ""
-            parts.append(f"Targets at the edge of what is possible{cause} leave {zeros} no weight.")
+            cause = f": {some(causes)}" if causes else ""
+            parts.append(f"Some targets are at the edge of what is possible{cause}.")
+        if zeros := int((weights == 0).sum()):
+            parts.append(f"The weight is zero for {count(zeros, self._noun)}.")
         if solution.vacuous:
             parts.append(f"Met only by giving the condition no weight: {some(solution.vacuous)}.")
         if len(table):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array
+from ..modeling.design import levels_of
 from ..modeling.inputs import aligned, check_length, first_where, non_negative, numeric, shown
 from ..modeling.outcomes import suggestion
 
@@ -37,6 +38,15 @@ class Frame:
             raise ValueError(f"{what}: the frame has two columns named {shown(name)}.")
         column = self._source[name]
         return column if isinstance(column, pd.Series) else _as_pandas(column).rename(name)
+
+    def is_categorical(self, name: Hashable, what: str) -> bool:
+        """Text or categories. Numbers that were read as text are refused."""
+        column = self._source[name]
+        if not isinstance(column, pd.Series):
+            if column.dtype != nw.String:
+                return column.dtype in (nw.Categorical, nw.Enum)
+            column = pd.Series(column.unique().to_list(), name=name)
+        return levels_of(column, what) is not None
 
     def numbers(self, column: pd.Series) -> Array:
         what = f"Column {shown(column.name)}"

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array
+from ..core.errors import InfeasibleError
 from ..explain.tables import label, number
 from ..modeling.inputs import non_negative, numeric, shown
 from ..modeling.outcomes import suggestion
@@ -36,10 +37,9 @@ class Margin:
         return float(self.targets.sum())
 
     def is_shares(self, total: float | None) -> bool:
-        """Nothing is above one, and some target is a fraction or they sum to one."""
-        if total is not None and _agree(self.total, total):
-            return False
-        return self.targets.max() <= 1 and bool((self.targets % 1).any() or self.total == 1)
+        """Fractions are shares whatever they sum to, unless that is the total asked for."""
+        are_fractions = self.targets.max() <= 1 and bool((self.targets % 1).any())
+        return _agree(self.total, 1) or (are_fractions and not _agree(self.total, total or 0))
 
 
 def _shown(parts: tuple[Any, ...]) -> str:
@@ -48,6 +48,13 @@ def _shown(parts: tuple[Any, ...]) -> str:
 
 def level_name(columns: Sequence[Hashable], level: Level) -> str:
     return ", ".join(f"{c}={label(value)}" for c, value in zip(columns, level, strict=True))
+
+
+def without_rows(name: str, message: str) -> InfeasibleError:
+    """A positive target for an indicator that is zero everywhere is its own proof."""
+    certificate = pd.Series([1.0], pd.Index([name], name="constraint"), name="multiplier")
+    way_out = "If not, merge" if message.endswith("?") else "Merge"
+    return InfeasibleError(f"{message} {way_out} it with another level.", [name], certificate)
 
 
 def read_margin(key: Hashable, given: Any, frame: Frame) -> Margin:
@@ -117,7 +124,8 @@ def common_total(margins: Sequence[Margin], total: float | None) -> tuple[float 
         sums = f"{margin.what} sums to {number(margin.total, 12)}"
         if not _agree(margin.total, wanted):
             raise ValueError(
-                f"{sums}, but shares must sum to 1 within 1%. If they are counts, pass total=."
+                f"{sums}, but shares must sum to 1 within 1%. If they are counts, pass "
+                f"total={number(margin.total, 12)}."
             )
         if abs(margin.total - wanted) > 1e-9 * wanted:
             notes.append(f"{sums}, and was rescaled to {number(wanted, 12)}.")
@@ -141,9 +149,9 @@ def matched(
         raise ValueError(f"{margin.what}: {_no_target(margin, stranger, absent, frame.place(row))}")
     for level in absent:
         if target := margin.targets[position[level]]:
-            hint = _near(level, seen) or " Merge it with another level."
             trouble = f"{_shown(level)} has a target of {number(target)} but no rows."
-            raise ValueError(f"{margin.what}: {trouble}{hint}")
+            message = f"{margin.what}: {trouble}{_near(level, seen)}"
+            raise without_rows(level_name(margin.columns, level), message)
     kept = np.flatnonzero(~is_absent)
     present = Margin(margin.columns, [margin.levels[j] for j in kept], margin.targets[kept])
     return present, np.searchsorted(kept, found)[groups.of_row]

@@ -1,13 +1,13 @@
 """Raking and calibration: the weights nearest the base weights, in relative entropy, on target."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, dense
+from ..core.arrays import Array, Table, dense
 from ..modeling.columns import evaluated, named
 from ..modeling.expressions import E
 from ..modeling.inputs import shown
@@ -16,7 +16,7 @@ from ..modeling.problem import Problem
 from .cells import Coded, indicators, pooled
 from .fit import Fit, Spread, ratios, solved
 from .frames import Frame
-from .margins import common_total, level_name, matched, read_margin
+from .margins import Margin, common_total, level_name, matched, read_margin
 
 WAY_OUT = "Change a target, or merge levels that have few rows."
 
@@ -77,26 +77,19 @@ def reweight(
     base = rows.base_weights(base_weights)
     base_total = float(len(rows.index) if base is None else base.sum())
 
-    columns = {name: Coded.of(rows.column(name, "margins")) for m in wanted for name in m.columns}
+    declared: dict[Hashable, Any] = {}
+    before, outcomes = [], frame
     # Rows that no target tells apart get the same ratio, so their cell can stand for them.
-    is_pooled = bool(columns) and not averages and not extra
-    outcomes, declared, before = frame, {}, []
-    if not is_pooled:
+    is_pooled = bool(wanted) and not averages and not extra
+    if wanted:
+        cells = _by_cell(rows, wanted, base)
+        table = cells.indicators if is_pooled else cells.indicators[cells.of_row]
+        declared[cells.names[0]] = E(table, names=cells.names) == cells.targets
+        before.append(cells.before)
+    if is_pooled:
+        outcomes, shares = cells.index, cells.shares
+    else:
         shares = (np.ones(len(rows.index)) if base is None else base) / base_total
-    if columns:
-        cells = pooled(list(columns.values()))
-        by_cell = {name: column.take(cells.example) for name, column in columns.items()}
-        cell_shares = np.bincount(cells.of_row, base) / base_total
-        found = [matched(m, [by_cell[name] for name in m.columns], cells, rows) for m in wanted]
-        names = [level_name(m.columns, level) for m, _ in found for level in m.levels]
-        before += [Spread.of_levels(codes, len(m.levels), cell_shares) for m, codes in found]
-        table = indicators([codes for _, codes in found], [len(m.levels) for m, _ in found])
-        if is_pooled:
-            outcomes, shares = _cell_index(by_cell), cell_shares
-        else:
-            table = table[cells.of_row]
-        targets = np.concatenate([m.targets / m.total for m, _ in found])
-        declared[names[0]] = E(table, names=names) == targets
     for name, target in averages:
         values = rows.numbers(rows.column(name, "means"))
         declared[name] = E(values) == target
@@ -104,12 +97,13 @@ def reweight(
     for name in declared.keys() & extra.keys():
         raise ValueError(f"constraints: {shown(name)} already names a margin or a mean.")
 
-    problem = Problem(outcomes, declared | extra, prior=shares, ratio_bounds=ratio_bounds)
+    prior = shares if is_pooled or base is not None else None
+    problem = Problem(outcomes, declared | extra, prior=prior, ratio_bounds=ratio_bounds)
     before += _spreads(frame, extra, shares)
     solution = solved(problem, solver, tol, WAY_OUT)
     weights = ratios(solution, shares) * ((total or counted or base_total) / base_total)
     if is_pooled:
-        weights = weights[cells.of_row]
+        weights = weights.take(cells.of_row)
     if base is not None:
         weights *= base
     series = pd.Series(weights, rows.index, name="weight", copy=False)
@@ -122,17 +116,45 @@ def _items(given: Any, what: str) -> list[tuple[Hashable, Any]]:
     return [] if given is None else list(given.items())
 
 
-def _cell_index(by_cell: Mapping[Hashable, Coded]) -> pd.Index:
-    codes, levels = zip(*by_cell.values(), strict=True)
-    index = pd.MultiIndex(levels, codes, names=list(by_cell), verify_integrity=False)
-    return index if len(by_cell) > 1 else index.get_level_values(0)
+class _ByCell(NamedTuple):
+    """The margins, on the combinations of levels that occur."""
+
+    index: pd.Index
+    of_row: Array
+    shares: Array  # of the base weights
+    indicators: Table
+    names: list[str]
+    targets: Array
+    before: Spread
+
+
+def _by_cell(rows: Frame, margins: Sequence[Margin], base: Array | None) -> _ByCell:
+    used = dict.fromkeys(name for margin in margins for name in margin.columns)
+    by_row = {name: Coded.of(rows.column(name, "margins")) for name in used}
+    cells = pooled(list(by_row.values()))
+    columns = {name: column.take(cells.example) for name, column in by_row.items()}
+    found = [matched(m, [columns[name] for name in m.columns], cells, rows) for m in margins]
+    variables = [(codes, len(margin.levels)) for margin, codes in found]
+    sums = np.bincount(cells.of_row, base)
+    codes, levels = zip(*columns.values(), strict=True)
+    index = pd.MultiIndex(levels, codes, names=list(columns), verify_integrity=False)
+    return _ByCell(
+        index if len(columns) > 1 else index.get_level_values(0),
+        cells.of_row,
+        sums / sums.sum(),
+        indicators(variables),
+        [level_name(margin.columns, level) for margin, _ in found for level in margin.levels],
+        np.concatenate([margin.targets / margin.total for margin, _ in found]),
+        Spread.joined([Spread.of_levels(codes, width, sums) for codes, width in variables]),
+    )
 
 
 def _spreads(frame: Any, constraints: Mapping[Hashable, Any], shares: Array) -> list[Spread]:
     """Under the base weights, and within its condition, for each column of each constraint."""
     if not constraints:
         return []
-    columns, spreads = evaluated(Outcomes(frame), constraints, None), []
+    columns: Any = evaluated(Outcomes(frame), constraints, None)
+    spreads: list[Spread] = []
     for table in columns.source:
         for j in range(1 if table.ndim == 1 else table.shape[1]):
             values = dense(table if table.ndim == 1 else table[:, [j]]).astype(float)
