@@ -28,7 +28,7 @@ class Block:
     log_prior: Array | None = None
     observed: Array | None = None  # the data: label indices, or shares
     start: int = 0
-    ratio_bounds: tuple[float, float] | None = None  # on P / prior; such a block stays whole
+    ratio_bounds: tuple[float, float] | None = None  # on P / prior, in a distribution
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -83,7 +83,7 @@ class Block:
             for values in (self.mass, self.log_prior, self.observed)
         )
         start = self.start + rows.start if isinstance(rows, slice) else 0
-        return Block(self.features.take(rows), mass, log_prior, observed, start)
+        return Block(self.features.take(rows), mass, log_prior, observed, start, self.ratio_bounds)
 
     @property
     def work(self) -> int:
@@ -92,7 +92,7 @@ class Block:
 
     def split(self, count: int) -> list[Block]:
         length = self.features.length
-        if count <= 1 or self.ratio_bounds:
+        if count <= 1:
             return [self]
         step = -(-length // count)
         return [self.take(slice(i, min(i + step, length))) for i in range(0, length, step)]
@@ -112,7 +112,7 @@ class Block:
         """The block in cache-sized pieces. Large dense ones are loaded when their turn comes."""
         if dtype in self._kept:
             return self._kept[dtype]
-        keep = self.features.is_sparse or self.work < CACHE_VALUES or bool(self.ratio_bounds)
+        keep = self.features.is_sparse or self.work < CACHE_VALUES
         loaded = (view.with_features(view.features.load(dtype, keep)) for view in self._views)
         return self._kept.setdefault(dtype, list(loaded)) if keep else loaded
 
@@ -163,6 +163,10 @@ class Blocks:
         lengths = tuple(item.features.length for item in items)
         template = features.take(np.arange(0))
         return Blocks(tuple(items), lengths, template, block.work, block.log_prior is not None)
+
+    @property
+    def ratio_bounds(self) -> tuple[float, float] | None:
+        return self.items[0].ratio_bounds if self.is_local and self.items else None
 
     def reduce(self, function: Callable[[Block], R], merge: Callable[[list[R]], R] = total) -> R:
         parts = self.map(partial(reduce_block, function, merge))

@@ -22,9 +22,9 @@ from scipy import linalg
 
 from .arrays import EPS, Array, column_range, ratio
 from .blocks import Block, Blocks, total
+from .clipping import CLIP_MARGIN
 from .dependence import DENSE_LIMIT, QR_LIMIT, affordable, dependence, restricted
 from .exponential import (
-    CLIP_MARGIN,
     State,
     centred_scores,
     covariance,

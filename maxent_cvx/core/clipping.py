@@ -1,37 +1,36 @@
 """The closed form under bounds on P / prior:  P = prior · clip(exp(score − ν), low, high)."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from .arrays import EPS, Array
 
-
-class Clipped(NamedTuple):
-    p: Array
-    value: float  # max over P of E_P(score) − KL(P ‖ prior), which takes the place of log Z
-    level: float  # ν
-    room: Array  # each cell's distance in nats from its nearer bound; negative where clipped
+# Cells this close to a ratio bound, in nats, count as held by it.
+CLIP_MARGIN = 1e-4
 
 
-def clipped_law(scores: Array, log_prior: Array, bounds: tuple[float, float]) -> Clipped:
-    """Find the ν at which P sums to one, by Newton's method within a bracket."""
+def log_ratios(shifted: Array, bounds: tuple[float, float]) -> tuple[Array, Array]:
+    """``log(P / prior)`` from ``score − ν``, and a mask of the cells that no bound holds."""
+    low, high = np.log(bounds[0]) if bounds[0] else -np.inf, min(np.log(bounds[1]), 700.0)
+    free = (shifted > low + CLIP_MARGIN) & (shifted < high - CLIP_MARGIN)
+    return np.clip(shifted, low, high), free
+
+
+def clipped_level(scores: Array, log_prior: Array, bounds: tuple[float, float]) -> float:
+    """The ν at which P sums to one, by Newton's method within a bracket."""
     prior = np.exp(log_prior)
-    low, high = np.log(bounds)
-    high = min(high, 700.0)
     live = scores[prior > 0]
-    left, right = live.min() - min(high, 50.0), live.max() + 1.0
-    level = float(np.vdot(prior, scores) / prior.sum())
+    left, right = live.min() - min(np.log(bounds[1]), 50.0), live.max() + 1.0
+    level = float(prior @ scores / prior.sum())
     for _ in range(200):
-        shifted = scores - level
-        log_ratio = np.clip(shifted, low, high)
-        p = prior * np.exp(log_ratio)
-        excess = p.sum() - 1
+        ratios = np.exp(np.minimum(scores - level, 700.0))
+        held = np.clip(ratios, *bounds)
+        excess = (prior * held).sum() - 1  # pairwise, unlike a dot product
         if not abs(excess) > 8 * EPS or right - left <= 2 * EPS * (1 + abs(level)):
             break
         left, right = (level, right) if excess > 0 else (left, level)
         # Exact if no cell changes side.
-        guess = level - np.log1p(-excess / np.vdot(p, shifted == log_ratio))
+        guess = level - np.log1p(-excess / (prior @ (held * (held == ratios))))
+        if abs(guess - level) <= 16 * EPS * (1 + abs(level)):
+            return float(guess)
         level = guess if left < guess < right else (left + right) / 2
-    value = level + float(np.vdot(p, shifted - log_ratio))
-    return Clipped(p, value, level, np.minimum(shifted - low, high - shifted))
+    return level

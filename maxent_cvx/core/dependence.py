@@ -39,7 +39,7 @@ class Dependence:
 
 def restricted(blocks: Blocks, state: State, columns: Array) -> tuple[Blocks, State, Array]:
     """Rows and a state that give H on ``columns`` cheaply, and where to find them in it."""
-    if len(state.w) <= max(100, min(2 * len(columns), DENSE_LIMIT)):
+    if blocks.ratio_bounds or len(state.w) <= max(100, min(2 * len(columns), DENSE_LIMIT)):
         return blocks, state, columns
     rest = state.w.copy()
     rest[columns] = 0
@@ -107,6 +107,8 @@ def _from_gram(program: Program, columns: Array, gram: Array, noise: Array) -> D
     # Lean towards sparing features with large targets: a tiny one is lost in a difference.
     rank_of = np.argsort(np.argsort((program.target_size / program.scale)[columns], kind="stable"))
     unit = np.where(varies, spread, noise) * (1 + rank_of / len(columns))
+    # And more towards those whose targets are coarsely rounded, which can absorb the others' error.
+    unit = unit * np.where(program.target_rounding[columns] > 1e-11 * unit, 30, 1)
     scaled = gram * np.outer(varies / unit, varies / unit)
     triangle, order, rank, _ = linalg.lapack.dpstrf(scaled, tol=1e-10)
     order = order - 1

@@ -13,17 +13,18 @@ import numpy as np
 
 from .arrays import Array, ratio
 from .blocks import Block, Blocks, total
-from .clipping import Clipped, clipped_law
+from .clipping import clipped_level, log_ratios
 from .features import concatenate
-
-# Cells this close to a ratio bound, in nats, count as held by it.
-CLIP_MARGIN = 1e-4
 
 
 class State(NamedTuple):
+    """Under ratio bounds, A(w) is the greatest ``E_P(F w) − KL(P ‖ prior)`` within them."""
+
     w: Array
     log_partition: float  # A(w)
     moments: Array
+    lift: float = 0.0  # under ratio bounds, ν − A(w)
+    free_moments: Array | None = None  # and the mean of the cells that no bound holds
 
 
 def _logits(block: Block, w: Array) -> Array:
@@ -33,16 +34,16 @@ def _logits(block: Block, w: Array) -> Array:
     return logits
 
 
-def clipped(block: Block, w: Array) -> Clipped:
+def _clipped(block: Block, w: Array, level: float) -> tuple[Array, Array, Array]:
+    """log P, the mask of the cells that no bound holds, and what the bounds took off the scores."""
     assert block.log_prior is not None and block.ratio_bounds
-    return clipped_law(block.features.scores(w), block.grid(block.log_prior), block.ratio_bounds)
+    shifted = block.features.scores(w) - level
+    ratios, free = log_ratios(shifted, block.ratio_bounds)
+    return ratios + block.grid(block.log_prior), free, shifted - ratios
 
 
 def softmax(block: Block, w: Array, mass: Any = 1.0) -> tuple[Array, Array]:
     """P_w within the block, times ``mass``, and each group's log Z."""
-    if block.ratio_bounds:
-        law = clipped(block, w)
-        return law.p, np.array([law.value])
     p = _logits(block, w)
     top = p.max(axis=0)
     if block.mass is None and top[0] == -np.inf:  # a part of a distribution with no prior mass
@@ -54,14 +55,9 @@ def softmax(block: Block, w: Array, mass: Any = 1.0) -> tuple[Array, Array]:
     return p, top + np.log(sums)
 
 
-def _is_part(block: Block) -> bool:
-    """Whether the block may hold only some cells of its group."""
-    return block.mass is None and not block.ratio_bounds
-
-
 def probabilities(block: Block, state: State, mass: Any = 1.0) -> Array:
-    if _is_part(block):
-        return np.exp(_logits(block, state.w) - state.log_partition)
+    if block.mass is None:
+        return np.exp(log_probabilities(block, state))
     return softmax(block, state.w, mass)[0]
 
 
@@ -73,8 +69,8 @@ def closed_form(blocks: Blocks, state: State) -> Any:
 def log_probabilities(block: Block, state: State) -> Array:
     """Exact where the probabilities themselves underflow."""
     if block.ratio_bounds:
-        return np.log(probabilities(block, state))
-    log_z = state.log_partition if _is_part(block) else softmax(block, state.w)[1]
+        return _clipped(block, state.w, state.log_partition + state.lift)[0]
+    log_z = state.log_partition if block.mass is None else softmax(block, state.w)[1]
     return _logits(block, state.w) - log_z
 
 
@@ -87,7 +83,24 @@ def _merge_parts(parts: Sequence[tuple[float, Array]]) -> tuple[float, Array]:
     return top + np.log(shares.sum()), shares / shares.sum() @ np.array([p[1] for p in parts])
 
 
+def _evaluate_clipped(blocks: Blocks, w: Array, bounds: tuple[float, float]) -> State:
+    scores = blocks.collect(lambda block: block.features.scores(w)[:, 0])
+    with np.errstate(all="ignore"):
+        level = clipped_level(scores, np.concatenate(blocks.map(lambda b: b.log_prior)), bounds)
+
+    def local(block: Block) -> tuple[float, Array, float, Array]:
+        log_p, free, taken = _clipped(block, w, level)
+        p, moments = np.exp(log_p), block.features.moments
+        return float(np.vdot(p, taken)), moments(p), float(np.vdot(p, free)), moments(p * free)
+
+    taken, moments, free_mass, free_sum = blocks.reduce(local)
+    return State(w, level + taken, moments, -taken, free_sum / (free_mass or 1.0))
+
+
 def evaluate(blocks: Blocks, w: Array) -> State:
+    if bounds := blocks.ratio_bounds:
+        return _evaluate_clipped(blocks, w, bounds)
+
     def local(block: Block) -> tuple[float, Array]:
         q, log_z = softmax(block, w, block.group_mass)
         return float(block.group_mass @ log_z), block.features.moments(q)
@@ -98,9 +111,9 @@ def evaluate(blocks: Blocks, w: Array) -> State:
 def movable(block: Block, state: State) -> tuple[Array, Array | None]:
     """The cell masses that H is taken under, and their mean where the block cannot know it."""
     if block.ratio_bounds:
-        law = clipped(block, state.w)
-        return law.p * (law.room > CLIP_MARGIN), None
-    mean = state.moments if _is_part(block) else None
+        log_p, free, _ = _clipped(block, state.w, state.log_partition + state.lift)
+        return np.exp(log_p) * free, state.free_moments
+    mean = state.moments if block.mass is None else None
     return probabilities(block, state, block.group_mass), mean
 
 

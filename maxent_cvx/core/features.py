@@ -32,7 +32,12 @@ def _loaded(table: Table, centre: Array | None, dtype: Any) -> Table:
     if table.ndim == 3:
         table = table.reshape(table.shape[0] * table.shape[1], table.shape[2])
     if centre is not None and centre.any():
-        table = dense(table) - centre
+        if sparse.issparse(table):  # a column so far from zero is nearly full already
+            return (
+                table
+                - sparse.csr_array(np.ones((table.shape[0], 1))) @ sparse.csr_array(centre[None])
+            ).astype(dtype)
+        table = table - centre
     return table.astype(dtype, copy=False)
 
 

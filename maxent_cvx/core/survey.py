@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .arrays import EPS, Array, ratio, weighted_squares
 from .blocks import Block, Blocks
@@ -88,13 +87,6 @@ def _sums(block: Block) -> tuple[float, Array, Array, Array, Array]:
     return q.sum(), features.moments(q), second, within, data
 
 
-def _may_centre(features: Features) -> Array:
-    """Centring would fill a sparse table, and needs an intercept to absorb it."""
-    if isinstance(features, PerLabel):
-        return np.full(features.table.shape[1], features.intercept and not features.is_sparse)
-    return np.concatenate([np.full(p.shape[-1], not sparse.issparse(p)) for p in features.parts])
-
-
 def _measure(blocks: Blocks) -> tuple[_Sums, Array, Array]:
     sums = _Sums(*blocks.reduce(_sums))
     if not np.isfinite(sums.second).all():
@@ -105,7 +97,9 @@ def _measure(blocks: Blocks) -> tuple[_Sums, Array, Array]:
 def survey(blocks: Blocks, observed: bool) -> tuple[Program, Centring]:
     """The program on these rows, as yet with no bounds."""
     sums, mean, square = _measure(blocks)
-    far = (mean**2 > FAR**2 * (square - mean**2)) & _may_centre(blocks.template)
+    far = mean**2 > FAR**2 * (square - mean**2)
+    if isinstance(blocks.template, PerLabel) and not blocks.template.intercept:
+        far[:] = False  # nothing would absorb the shift
     centre = np.where(far, mean, 0.0)
     if far.any():
         moved = blocks.transform(lambda b: b.with_features(centred(b.features, centre)))

@@ -85,6 +85,11 @@ class BaseProblem(Frozen):
         return self._declared.space.labels
 
     @property
+    def has_data(self) -> bool:
+        """False only behind a solution that was kept ``without_data()``."""
+        return bool(self._declared.program.blocks.items)
+
+    @property
     def l1(self) -> float:
         return self._declared.penalty.l1
 
@@ -255,7 +260,7 @@ class BaseProblem(Frozen):
             raise ValueError("p: probabilities must not be negative, and must sum to one.")
         program, state = state_at(declared, self._weights(w), lambda: self._optimum)
         measured = audit(program, state, given)
-        if measured.stray > 0:
+        if measured.stray > 0 or measured.ratio_excess > 1e-6:
             return np.inf
         return float(measured.divergence + program.dual(state.w, state.w @ measured.moments))
 

@@ -106,6 +106,7 @@ class Declared:
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
         width = self.penalty.l1 * _penalised(self.layout.features)[self.first_column]
+        width[list(self.columns.conditions)] = 0  # theirs widens E(1_A·(f − c)), which is not shown
         return self.targets[0] - width, self.targets[1] + width
 
 

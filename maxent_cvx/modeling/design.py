@@ -38,9 +38,6 @@ def levels_of(column: pd.Series, what: str = "X") -> list[Any] | None:
     return levels
 
 
-_levels = levels_of
-
-
 @dataclass(frozen=True, eq=False)
 class Design:
     """Categorical columns become indicators. ``dropped`` leading levels of each have none."""

@@ -66,7 +66,7 @@ class Answer:
 def assemble(chain: Chain, fit: Fit, certificate: Certificate | None, tol: float) -> Answer:
     """Measure the fit afresh, from the weights that users will see."""
     program = chain.program
-    state, redundant = shortest_weights(program, fit.state)
+    state, redundant = shortest_weights(program, fit.state, tol)
     measured = audit(program, state)
     checks = optimality_checks(program, state, measured, tol)
     if chain.faces:

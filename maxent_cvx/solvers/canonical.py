@@ -8,9 +8,9 @@ from ..core.exponential import State
 from ..core.program import Program
 
 
-def shortest_weights(program: Program, state: State) -> tuple[State, Array]:
+def shortest_weights(program: Program, state: State, tol: float) -> tuple[State, Array]:
     """The state at those weights, and a mask of the features whose weights are not unique."""
-    near = 1e-7 * program.scale + program.slop
+    near = min(tol, 1e-7) * program.scale + program.slop
     at_lower = (state.moments - program.lower <= near) | (state.w > 0)
     at_upper = (program.upper - state.moments <= near) | (state.w < 0)
     tied = dependence(
@@ -32,7 +32,7 @@ def shortest_weights(program: Program, state: State) -> tuple[State, Array]:
     w = state.w.copy()
     w[involved] = shortest / scale
     log_partition = state.log_partition + float((w - state.w) @ state.moments)
-    return State(w, log_partition, state.moments), involved
+    return state._replace(w=w, log_partition=log_partition), involved
 
 
 def _least_distance(rows: Array, least: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Array, dense
-from ..core.blocks import Block, Blocks
+from ..core.blocks import Block, Blocks, joined
 from ..core.errors import SolveError
 from ..core.faces import refutes
 from ..core.features import Matrix
@@ -33,13 +33,17 @@ def hull(program: Program) -> Program:
 
 
 def _two_cell_program(program: Program) -> Program:
-    (block,) = program.blocks.items[0].pieces()
-    prior = np.exp(block.log_prior)
-    low, high = block.ratio_bounds
-    ends = np.c_[np.full(len(prior), low), np.minimum(high, 2 / np.maximum(prior, 1e-300))]
-    table = np.c_[dense(block.features.table), np.ones(len(prior))]
-    cube = (ends[:, :, None] * table[:, None, :])[prior > 0]
-    blocks = Blocks.of(Block(Matrix((cube,), 2), mass=prior[prior > 0]))
+    assert program.ratio_bounds
+    low, high = program.ratio_bounds
+
+    def paired(block: Block) -> list[tuple[Array, Array]]:
+        prior = np.exp(block.grid(block.log_prior))[:, 0]
+        ends = np.c_[np.full(len(prior), low), np.minimum(high, 2 / np.maximum(prior, 1e-300))]
+        table = np.c_[dense(block.features.table), np.ones(len(prior))]
+        return [((ends[:, :, None] * table[:, None, :])[prior > 0], prior[prior > 0])]
+
+    cube, mass = map(np.concatenate, zip(*program.blocks.reduce(paired, joined), strict=True))
+    blocks = Blocks.of(Block(Matrix((cube,), 2), mass=mass))
     return Program(
         blocks,
         lower=np.r_[program.lower, 1],

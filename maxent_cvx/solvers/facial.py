@@ -193,8 +193,11 @@ def exposed_face(chain: Chain, hint: Array) -> Face | None:
             margin = program.demand(direction) - supply(program.blocks, direction)
         # Only the cells on the face bring rounding, so a rare event's 1e-20 is not taken for 0.
         size = np.max(abs(tight) @ abs(point), initial=0) * max(lp.bundles, 1)
-        if margin >= -(abs(direction) @ program.target_rounding + 256 * EPS * size):
-            face = _measured(program, direction, 1e-7 * abs(point[: lp.size]).max())
+        doubt = abs(direction) @ program.target_rounding
+        if margin >= -(doubt + 256 * EPS * size):
+            # Rounded targets tilt the direction, which must not cost the face any of its cells.
+            tilt = 0.0 if from_data else min(1e3 * doubt, 1e-3)
+            face = _measured(program, direction, max(1e-7 * abs(point[: lp.size]).max(), tilt))
             if face.deficit <= 1:
                 return face
     return None

@@ -1,7 +1,6 @@
 """The conic route: solve the primal, compare it with the closed form, refine from its duals."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -11,17 +10,20 @@ from ..core.arrays import Array
 from ..core.blocks import Block
 from ..core.checks import Check, distance_between
 from ..core.errors import SolveError
-from ..core.exponential import State, clipped, evaluate, probabilities, softmax
+from ..core.exponential import State, evaluate, probabilities, softmax
 from ..core.program import Program
 from .answer import Answer, ConicAnswer
 from .conic import SETTINGS, Primal, run
 from .dual import attempt, finish, solve_dual
 from .facial import Chain
-from .newton import Effort, maximise
+from .newton import Effort
 from .presolve import Undo, conditioned
 
 # A conic solver's own answer must be this close, in total variation, before it is refined.
 CONIC_TOLERANCE = 1e-3
+# Where refinement leaves any log P less sure than this, the dual is so flat that it would keep
+# the conic solver's error. The weights then come from the dual route, as on every solver.
+PINNED = 1e-5
 
 
 def solve_primal(
@@ -59,26 +61,13 @@ def _solved(
         if len(verdict().faces) == len(chain.faces):
             raise
         certificate = None
-    if not certificate:
-        known = verdict()
-        if len(known.faces) > len(chain.faces):
-            chain, program = Chain((known.program,), known.faces), known.program
+    if certificate and certificate.reach <= PINNED:
+        answer = finish(chain, fit, certificate, effort)
+    else:
+        answer = verdict()
+        if len(answer.faces) > len(chain.faces):
+            program = answer.program
             own = own_answer(program, solver, options)
-        fit, certificate = attempt(program, effort, own.w)
-        if not certificate:
-            fit = maximise(program, effort, fit.state.w)
-            # The proof is the dual route's, so the distance is from its answer.
-            certificate = known.certificate
-            if certificate:
-                apart = distance_between(
-                    program,
-                    lambda block: probabilities(block, fit.state),
-                    lambda block: probabilities(block, known.state),
-                )
-                certificate = replace(
-                    certificate, divergence=2 * (certificate.distance + apart) ** 2
-                )
-    answer = finish(chain, fit, certificate, effort)
     return answer.with_checks(conic_checks(program, own, answer.state), solver=solver, conic=own)
 
 
@@ -110,10 +99,8 @@ def conic_checks(program: Program, own: ConicAnswer, refined: State) -> list[Che
         return np.nan_to_num(block.grid(own.probabilities[block.span]))
 
     def log_z_error(block: Block) -> float:
-        if block.ratio_bounds:
-            return float(abs(own.log_partition[0] - clipped(block, own.w).level))
         if block.mass is None:
-            return float(abs(own.log_partition[0] - state.log_partition))
+            return float(abs(own.log_partition[0] - state.log_partition - state.lift))
         errors = abs(own.log_partition[block.span] - softmax(block, own.w)[1])
         return float(np.where(block.mass > 0, errors, 0) @ block.mass)
 
