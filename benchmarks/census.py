@@ -16,6 +16,7 @@ from tests.census_judge import fault, weight_error
 from .timing import duration, once
 
 SEEDS = (0, 1, 2)
+SCS_STEPS = 20_000  # with its default of a million, the census takes tens of minutes
 
 
 def _textbook(case, solver):
@@ -38,7 +39,7 @@ def _textbook(case, solver):
     constraints += [] if live.all() else [p[~live] == 0]
     entropy = mass[live] @ (cp.entr(p[live]) + cp.multiply(np.log(prior[live]), p[live]))
     problem = cp.Problem(cp.Maximize(entropy), constraints)
-    problem.solve(solver=solver.upper())
+    problem.solve(solver=solver.upper(), **({"max_iters": SCS_STEPS} if solver == "SCS" else {}))
     if P.value is None:
         return problem.status, None, None
     weights = np.zeros(len(table))
@@ -81,6 +82,7 @@ def census(session):
         return [*counts, (confident & ~right).sum(), duration(seconds)]
 
     rows = {f'maxent_cvx, "{s}"': partial(_judge_ours, s) for s in ("auto", "scs", "newton")}
-    rows |= {f"Textbook cvxpy, {s}": partial(_judge_textbook, s) for s in ("Clarabel", "SCS")}
+    rows["Textbook cvxpy, Clarabel"] = partial(_judge_textbook, "Clarabel")
+    rows[f"Textbook cvxpy, SCS, up to {SCS_STEPS:,} iterations"] = partial(_judge_textbook, "SCS")
     header = ["Right answers", *(f"Seed {seed}" for seed in SEEDS), "Confidently wrong", "Time"]
     session.table("The census", header, rows, measure)

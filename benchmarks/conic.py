@@ -25,7 +25,7 @@ def conic(session):
         cells = [duration(ours), f"{job.residual(p):.0e}"]
         cells += [duration(theirs), f"{job.residual(q):.0e}"]
         if route == "auto":
-            return [*cells, f"{times(theirs / ours)} faster", against(theirs / ours, bound)]
+            return [*cells, f"{times(theirs / ours)} its speed", against(theirs / ours, bound)]
         return [*cells, f"{ours / theirs:.2f}× its time", against(ours / theirs, bound, False)]
 
     large, small = session.size(10_000, 100), session.size(1_000, 100)
