@@ -144,4 +144,28 @@ def conditionals():
     yield "choice", fitted(problem, cube.transpose(2, 0, 1), three, available=available)
 
 
-CASES = dict([*distributions(), *conditionals()])
+def on_nodes(problem, features, *ends, samples=(), prior=None, **others):
+    """A density, on Gauss-Legendre nodes between the ends and, with no weight, on its samples."""
+    unit, weights = np.polynomial.legendre.leggauss(100)
+    halves = np.diff(ends)[:, None] / 2
+    x = np.r_[(np.c_[list(ends[:-1])] + halves * (unit + 1)).ravel(), samples]
+    dx = np.r_[(halves * weights).ravel(), np.zeros(len(samples))]
+    data = (dx == 0) / len(samples) if len(samples) else None
+    f, dx = [feature(x) for feature in features], dx.reshape(1, -1, 1)
+    return Case(problem, f, nodes=x, dx=dx, data=data, prior=prior and prior(x), **others)
+
+
+def densities():
+    line, powers = mx.Interval(-INF, INF), [lambda x: x, lambda x: x**2]
+    problem = mx.Problem(line, [E(powers[0]) == 1, E(powers[1]) <= 3])
+    yield "normal", on_nodes(problem, powers, -20, 20, lower=[1, -INF], upper=[1, 3])
+    samples, prior = [0.2, 0.4, 0.9], lambda x: 2 * x
+    problem = mx.Problem(mx.Interval(0, 1), powers[:1], samples=samples, prior=prior)
+    case = on_nodes(problem, powers[:1], 0, 1, samples=samples, prior=prior, lower=0.5)
+    yield "density, samples", case
+    features = [powers[0], lambda x: x < 1]
+    problem = mx.Problem(mx.Interval(0, 4), [E(features[0]) == 2, P(features[1]) == 0])
+    yield "density, boundary", on_nodes(problem, features, 0, 1, 4, lower=[2, 0])
+
+
+CASES = dict([*distributions(), *conditionals(), *densities()])

@@ -7,8 +7,8 @@ from scipy import optimize, special, stats
 
 import maxent_cvx as mx
 from tests.derivation_cases import CASES
+from tests.derivation_world import anywhere, at_the_optimum
 from tests.dice import FACES, JAYNES_WEIGHT, MEAN, THREE_OR_SIX, die, tilted
-from tests.test_derivation import anywhere, at_the_optimum
 
 FINITE = [name for name, case in CASES.items() if case.nodes is None and not case.subject_to]
 P = np.array([0.1, 0.1, 0.1, 0.2, 0.2, 0.3])  # its mean is 4.2

@@ -60,7 +60,7 @@ def test_a_caption_stays_text(tmp_path, monkeypatch):
     assert [own["alt"] for tag, own in page.tags if tag == "img"] == [caption]
 
 
-@pytest.mark.parametrize("name", ["raw", "separated", "choice"])
+@pytest.mark.parametrize("name", ["raw", "separated", "normal"])
 def test_other_kinds_of_solution(name, tmp_path):
     solution = CASES[name].solution
     source = solution.report(tmp_path / "a.html").read_text(encoding="utf-8")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
-from wcwidth import wcwidth
+from wcwidth import wcswidth, wcwidth
 
 from ..tables import MOST_CHARACTERS, label
 
@@ -18,10 +18,16 @@ class Verbatim(str):
 
 
 def verbatim(name: Any, width: int = MOST_CHARACTERS) -> Verbatim:
-    """A user's name on one line of about ``width`` columns at most."""
+    """A user's name on one line. A long one keeps both ends, for either may tell it apart."""
     text = label(name)
-    fitting = sum(used <= width for used in accumulate(map(wcwidth, text)))
-    return Verbatim(text if fitting == len(text) else text[: fitting - 1] + "…")
+    if wcswidth(text) <= width:
+        return Verbatim(text)
+
+    def fitting(characters: str) -> str:
+        used = accumulate(map(wcwidth, characters))
+        return characters[: sum(columns < width / 2 for columns in used)]
+
+    return Verbatim(f"{fitting(text)}…{fitting(text[::-1])[::-1]}")
 
 
 class Paragraph(NamedTuple):

@@ -52,7 +52,7 @@ _LATIN_FONTS = r"""\usepackage[T1]{fontenc}
 \usepackage{lmodern}"""
 _UNICODE_FONTS = r"""\usepackage{xeCJK}
 \IfFontExistsTF{Noto Serif CJK SC}{\setCJKmainfont{Noto Serif CJK SC}}{}
-\IfFontExistsTF{DejaVu Serif}{\setmainfont{DejaVu Serif}[Scale=0.88]}{}
+\IfFontExistsTF{DejaVu Sans}{\setmainfont{DejaVu Sans}[Scale=0.88]}{}
 \tracinglostchars=3 % a letter that the fonts lack is an error, not a blank"""
 
 
@@ -98,7 +98,7 @@ def render(title: str, sections: Sequence[Section]) -> str:
 
 def whole(fragment: str) -> str:
     """A file for pdfLaTeX or, if a name has letters beyond the Latin ones, for XeLaTeX."""
-    is_latin = max(fragment) <= "\N{LATIN SMALL LETTER Z WITH CARON}"
+    is_latin = max(fragment) <= "ž" and set(fragment).isdisjoint("ĦħĸĿŀŉŦŧ")  # what T1 can set
     lines = [
         f"% !TeX program = {'pdflatex' if is_latin else 'xelatex'}",
         r"\documentclass{article}",

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from ..document.blocks import Block, formula, say
 from ..tables import MOST_ROWS
-from .numbers import equation, given, relation, summed, term
+from .numbers import equation, exponential, given, relation, summed, term
 from .setting import Setting, indexed
 
 
@@ -69,15 +68,14 @@ def _partition_terms(s: Setting) -> list[str]:
     problem = s.problem
     if problem.kind != "distribution" or s.raw or s.count > 3 or len(problem.index) > MOST_ROWS:
         return []
-    table = problem.feature_table().to_numpy(float)
-    if table.shape[1] != s.count:
+    if s.features is None:
         return []
-    prior = np.exp(np.asarray(problem.log_prior)) if s.has_prior else np.ones(len(table))
-    exponents = [
-        summed(term(given(v), indexed("w", j)) for j, v in enumerate(row)) for row in table
-    ]
-    masses = pd.Series(prior).groupby(np.array(exponents), sort=False).sum()
-    return [term(given(mass), "" if e == "0" else f"e^{{{e}}}") for e, mass in masses.items()]
+    logs = np.asarray(problem.log_prior) if s.has_prior else np.zeros(len(s.features))
+    masses: dict[str, float] = {}
+    for row, log in zip(s.features, logs, strict=True):
+        exponent = summed(term(given(value), indexed("w", j)) for j, value in enumerate(row))
+        masses[exponent] = np.logaddexp(masses.get(exponent, -np.inf), log)
+    return [term(exponential(log), f"e^{{{e}}}" * (e != "0")) for e, log in masses.items()]
 
 
 def dual(s: Setting) -> Iterator[Block]:
@@ -130,18 +128,15 @@ def likelihood(s: Setting) -> Iterator[Block]:
     from_data = s.constraints["from_data"]
     if not from_data.any() or s.problem.ratio_bounds or s.raw:
         return
-    data = rf"\tilde{{P}}{s.cell}"
-    over = rf"\sum_x \sum_y {data}" if s.is_conditional else rf"\sum_x {data}"
-    observed = r"\sum_i w_i E_{\tilde{P}}(f_i)"
-    prior = rf"{over} \log q(x)"
+    prior = r"E_{\tilde{P}}(\log q(x))"
     yield say(
-        rf"Let ${data}$ be the share of the data at ${s.cell if s.is_conditional else 'x'}$. The "
-        r"mean log-likelihood of the model $P_w$ is"
+        r"Write $E_{\tilde{P}}$ for the mean over the data. The mean log-likelihood of the model "
+        "$P_w$ is"
     )
     yield formula(
         "likelihood",
-        rf"\ell(w) &= {over} \log {s.p('_w')}",
-        rf"&= {observed} - {s.log_z}" + f" + {prior}" * s.has_prior,
+        rf"\ell(w) &= E_{{\tilde{{P}}}}(\log {s.p('_w')})",
+        rf"&= \sum_i w_i E_{{\tilde{{P}}}}(f_i) - {s.log_z}" + f" + {prior}" * s.has_prior,
     )
     constant = f" - {prior}" * s.has_prior
     if not from_data.all():

@@ -24,6 +24,14 @@ def given(value: float) -> str:
     return tex(value, int(np.clip(np.log10(abs(value)) + 4, 6, 15)))
 
 
+def exponential(log: float) -> str:
+    """``exp(log)``, also where that is too small for a float."""
+    if log > -700 or np.isinf(log):
+        return tex(np.exp(log))
+    exponent, rest = divmod(log / np.log(10), 1)
+    return rf"{number(10**rest)} \times 10^{{{int(exponent)}}}"
+
+
 def cells(values: Iterable[float], digits: int | None = 6) -> list[str]:
     """For a table. Without ``digits``, the numbers are the user's own."""
     return ["" if np.isnan(v) else f"${tex(v, digits) if digits else given(v)}$" for v in values]

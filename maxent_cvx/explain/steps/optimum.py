@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...core.arrays import Array, ratio
-from ..document.blocks import Block, Grid, formula, say, verbatim
+from ..document.blocks import Block, Grid, formula, say
 from ..tables import count
 from .numbers import cells, equation, term, tex
 from .setting import Setting, first, indexed, quoted, shown_of
@@ -23,14 +23,9 @@ def boundary(s: Setting) -> Iterator[Block]:
     solution = s.solution
     if solution is None or not s.is_boundary:
         return
-    zeros = [count(solution.zero_count, "pair" if s.is_conditional else "outcome")]
-    if s.is_conditional:
-        zeros.append(" $(x, y)$")
-    elif len(s.problem.index) <= 10_000:
-        zeros += [": ", *quoted(solution.zeros)]
     yield say(
         "Every feasible $P$ gives zero probability to ",
-        *zeros,
+        *_zeros(s, solution),
         r". An exponential is never zero, so no finite multipliers are optimal: $\psi$ keeps "
         "rising towards the primal optimum as they run off.",
     )
@@ -53,6 +48,16 @@ def boundary(s: Setting) -> Iterator[Block]:
     yield formula(
         "limit", rf"{s.p(BEST)} &= \frac{{{power}}}{{{s.z}}}", f"{s.z} &= {s.total(power)}"
     )
+
+
+def _zeros(s: Setting, solution: Solution) -> list[str]:
+    if s.is_density:
+        return ["part of the interval"]
+    if s.is_conditional:
+        return [count(solution.zero_count, "pair"), " $(x, y)$"]
+    outcomes = count(solution.zero_count, "outcome")
+    is_quick = len(s.problem.index) <= 10_000
+    return [outcomes, ": ", *quoted(solution.zeros)] if is_quick else [outcomes]
 
 
 def conditions(s: Setting) -> Iterator[Block]:
@@ -82,10 +87,11 @@ def conditions(s: Setting) -> Iterator[Block]:
     yield formula("conditions", *rows)
     if s.solution is not None:
         yield from _values(s, s.solution)
-    yield say(
-        "Each weight is also a price: as $b_i$ rises, the least $F$ rises at the rate $w_i$"
-        + ("." if s.has_prior or s.has_soft else ", and the entropy falls at that rate.")
-    )
+    if not s.is_boundary and not (s.solution and s.solution.redundant):
+        yield say(
+            "Each weight is also a price: as $b_i$ rises, the least $F$ rises at the rate $w_i$"
+            + ("." if s.has_prior or s.has_soft else ", and the entropy falls at that rate.")
+        )
 
 
 def _values(s: Setting, solution: Solution) -> Iterator[Block]:
@@ -97,7 +103,10 @@ def _values(s: Setting, solution: Solution) -> Iterator[Block]:
     residual = pull - np.where(w > 0, lower, np.where(w < 0, upper, np.clip(pull, lower, upper)))
     # A penalty acts on a view's linear form, whose value a solution does not report.
     residual[s.is_view[rows] & bool(s.problem.l1 or s.problem.l2)] = np.nan
-    columns = s.legend(24) | {
+    # Zero is met to within rounding, which the residual shows.
+    is_tiny = abs(achieved) < 1e-9 * s.constraints["scale"].to_numpy()[rows]
+    achieved = np.where(is_tiny & ((lower == 0) | (upper == 0)), 0, achieved)
+    columns = s.legend(32) | {
         "achieved": [cells([value], _digits(abs(value) / 100))[0] for value in achieved],
         "$w_i$" + " on $S$" * s.is_boundary: cells(finite),
         "residual": cells(residual, 2),
@@ -153,31 +162,25 @@ def answer(s: Setting) -> Iterator[Block]:
             rows.append(rf"\log Z_w &= {tex(log_z, digits)}, \qquad \nu = {tex(log_z - 1, digits)}")
     yield say(f"With the weights in, the closed form{' on $S$' * s.is_boundary} has")
     yield formula("answer", *rows)
-    if s.is_density:
+    if s.is_density or not s.problem.has_data:
         return
-    index = s.problem.index
-    shown = shown_of(len(index))
-    columns: dict[str, Sequence[str]] = {"$x$": [verbatim(x, 30) for x in index[:shown]]}
+    columns, size = s.outcomes(), len(s.problem.index)
     if s.is_conditional:
-        log_z = first(solution.log_partition, shown)
+        log_z = first(solution.log_partition, shown_of(size))
         columns |= {r"$\log Z_w(x)$": cells(log_z), r"$\nu_x / \tilde{P}(x)$": cells(log_z - 1)}
         yield say("Each sample has its own normalisation:")
     else:
-        columns |= _by_outcome(s, solution, shown, digits)
+        columns |= _by_outcome(s, solution, shown_of(size), digits)
         yield say("Outcome by outcome:")
-    yield Grid.of(columns, len(index))
+    yield Grid.of(columns, size)
 
 
 def _by_outcome(s: Setting, solution: Solution, shown: int, digits: int) -> dict[str, list[str]]:
-    p = first(solution.probabilities, shown)
-    columns = {}
-    if s.has_prior:
-        columns["$q(x)$"] = cells(np.exp(first(s.problem.log_prior, shown)))
-    table = s.problem.feature_table(shown).to_numpy(float)
-    if table.shape[1] == s.count:  # an interval on a conditional view has two features
-        score = table @ _weights(s, solution)
+    p, columns = first(solution.probabilities, shown), {}
+    if s.features is not None:
+        score = s.features @ _weights(s, solution)
         columns[r"$w \cdot f(x)$"] = cells(score, digits)
-        if s.raw and not s.problem.ratio_bounds:
+        if s.raw and not s.problem.ratio_bounds:  # t is what the closed form leaves over
             logs = np.log(np.where(p > 0, p, np.nan))
             logs -= first(s.problem.log_prior, shown) if s.has_prior else 0
             columns["$t(x)$"] = cells(np.round(logs + solution.log_partition - score, 7))
@@ -197,6 +200,7 @@ def gap(s: Setting) -> Iterator[Block]:
         return
     report = solution.verify()
     value = (solution.relative_entropy if s.has_prior else -solution.entropy) + _cost(s, solution)
+    # The report took the two values apart from each other, so the dual's needs no further pass.
     yield say("Here, in nats,")
     yield formula(
         "gap",
@@ -229,7 +233,8 @@ def softmax(s: Setting) -> Iterator[Block]:
     ]
     if not (s.problem.l1 or s.problem.l2):
         pieces += [" The reference label ", *quoted([labels[0]]), " has $v_y = 0$."]
-    yield say(*pieces, " The closed form is then multinomial logistic regression:")
+    among = ", among the labels that $S$ keeps for $x$" * s.is_boundary
+    yield say(*pieces, f" The closed form is then multinomial logistic regression{among}:")
     yield formula("softmax", r"P_w(y \mid x) &= \frac{\exp(v_y \cdot x)}{\sum_k \exp(v_k \cdot x)}")
 
 

@@ -1,13 +1,13 @@
 """The primal, its Lagrangian, and the exchange of min and max."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from ..document.blocks import Block, Grid, formula, say, verbatim
+from ..document.blocks import Block, Grid, formula, say
 from ..tables import count
 from .numbers import cells, equation, given, relation, summed, term
-from .setting import Setting, first, indexed, quoted, shown_of
+from .setting import Setting, indexed, quoted
 
 MOST_FEATURES = 4  # columns of the table of outcomes
 
@@ -51,8 +51,8 @@ def _unknown(s: Setting) -> list[str]:
 
 def _aim(s: Setting) -> str:
     wanted = (
-        "is nearest to the prior $q$, in relative entropy $D$. Where $q$ is zero so is $P$, and "
-        "such $x$ are left out."
+        f"is nearest to the {'normalised ' * (not s.is_density)}prior $q$, in relative entropy "
+        "$D$. Where $q$ is zero so is $P$, and such $x$ are left out."
         if s.has_prior
         else f"has the greatest {'differential ' * s.is_density}"
         f"{'conditional ' * s.is_conditional}entropy $H$."
@@ -123,13 +123,9 @@ def _outcomes(s: Setting) -> Iterator[Block]:
     """The features' values, where there are few enough features to read."""
     if s.problem.kind != "distribution" or s.count > MOST_FEATURES:
         return
-    shown = shown_of(len(s.problem.index))
-    columns: dict[str, Sequence[str]] = {"$x$": [verbatim(x, 30) for x in s.problem.index[:shown]]}
-    if s.has_prior:
-        columns["$q(x)$"] = cells(np.exp(first(s.problem.log_prior, shown)))
-    table = s.problem.feature_table(shown).to_numpy(float)
-    if table.shape[1] == s.count:  # an interval on a conditional view has two features
-        columns |= {f"${indexed('f', j)}(x)$": cells(table[:, j], None) for j in range(s.count)}
+    columns = s.outcomes()
+    if s.features is not None:
+        columns |= {f"${indexed('f', j)}(x)$": cells(f, None) for j, f in enumerate(s.features.T)}
     if len(columns) > 1:
         yield say("On the outcomes, the values are")
         yield Grid.of(columns, len(s.problem.index))
@@ -236,7 +232,7 @@ def _when(s: Setting) -> str:
             "For a density that is not quite enough: mass can escape to infinity or gather at a "
             "point, and then no $P$ is best. But if some $w$ meets the optimality conditions "
             "below, the order may be exchanged: the two sides are equal, and both are attained."
-        ) + " Here one does." * (s.solution is not None)
+        ) + ("" if s.solution is None else f" Here one does{', in a limit' * s.is_boundary}.")
     general = (
         "The distributions form a closed and bounded set, so the order may be exchanged: the two "
         "sides are equal, which is strong duality. Finite multipliers attain the maximum when some "

@@ -20,10 +20,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import EPS, Array
+from ...core.arrays import Array
 from ..document.blocks import Verbatim, verbatim
 from ..tables import MOST_ROWS
-from .numbers import requirement
+from .numbers import exponential, requirement
 
 if TYPE_CHECKING:
     from ...modeling.base import BaseProblem
@@ -95,16 +95,12 @@ class Setting:
 
     @cached_property
     def asked(self) -> tuple[Array, Array]:
-        """The bounds in the user's terms. l1 widens a view's linear form, not the view itself."""
-        lower, upper = self.constraints[["lower", "upper"]].to_numpy(float).T
-        widened = self.problem.l1 * self.is_view
-        lower, upper = lower + widened, upper - widened
-        is_point = (widened > 0) & (upper - lower < 4 * EPS * (abs(upper) + widened))
-        return lower, np.where(is_point, lower, upper)
+        """The bounds in the user's terms."""
+        return self.constraints["lower"].to_numpy(), self.constraints["upper"].to_numpy()
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
-        """l_i and u_i."""
+        """l_i and u_i. A view's linear form is bounded at zero, which l1 widens."""
         (lower, upper), l1 = self.asked, self.problem.l1
         return (
             np.where(self.is_view & np.isfinite(lower), -l1, lower),
@@ -146,6 +142,23 @@ class Setting:
             "$i$": [f"${j + 1}$" for j in self.rows],
             "target": [requirement(lower[j], upper[j], self.softness[j] > 0) for j in self.rows],
         }
+
+    def outcomes(self) -> dict[str, Sequence[str]]:
+        """The columns that open a table of the first outcomes or samples."""
+        index = self.problem.index[: shown_of(len(self.problem.index))]
+        columns: dict[str, Sequence[str]] = {
+            "sample" if self.is_conditional else "$x$": [verbatim(x, 30) for x in index]
+        }
+        if self.has_prior:
+            logs = first(self.problem.log_prior, len(index))
+            columns["$q(x)$"] = [f"${exponential(log)}$" for log in logs]
+        return columns
+
+    @cached_property
+    def features(self) -> Array | None:
+        """On those outcomes. None where an interval on a conditional view makes two of one."""
+        table = self.problem.feature_table(shown_of(len(self.problem.index))).to_numpy(float)
+        return table if table.shape[1] == self.count else None
 
     # The notation.
 
