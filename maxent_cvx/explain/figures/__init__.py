@@ -41,7 +41,7 @@ def suitable(solution: Solution) -> Iterator[tuple[str, Figure]]:
 
 def _candidates(solution: Solution) -> Iterator[tuple[str, Callable[..., Any]]]:
     names = solution.weights.index
-    size = work(solution.problem) if hasattr(solution, "problem") else float("inf")
+    size = work(solution.problem)
     if size <= 50 * SMALL * max(len(names), 1):
         yield "The probabilities that solve the problem.", partial(distribution, solution)
     yield "Every distribution on the three outcomes, and the optimum.", partial(simplex, solution)

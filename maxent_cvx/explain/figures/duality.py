@@ -23,6 +23,7 @@ from .reading import (
     reach,
     scales,
     solved,
+    tidy_weights,
     work,
 )
 
@@ -98,7 +99,7 @@ def _chosen(problem: Any, along: Any) -> list[int]:
 def _section(problem: Any, solution: Any, chosen: list[int]) -> Section:
     constraints = problem.constraints
     others = len(constraints) - len(chosen)
-    held = np.zeros(len(constraints)) if solution is None else solution.weights.to_numpy()
+    held = np.zeros(len(constraints)) if solution is None else tidy_weights(solution)
     if others and solution is None:
         raise Unsuitable("The problem is infeasible, so the other weights have no optimal values.")
     if 0 < np.isinf(held[chosen]).sum() < np.isinf(held).sum():

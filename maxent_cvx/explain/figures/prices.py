@@ -21,6 +21,7 @@ from .reading import (
     reach,
     scales,
     solved,
+    tidy_weights,
     work,
 )
 
@@ -54,8 +55,9 @@ def sensitivity(problem: BaseProblem | Solution, name: Hashable, ax: Axes | None
         raise Unsuitable(
             "The problem is infeasible, so it has no optimum. See problem.nearest_feasible()."
         )
-    row, weight = solution.moments.iloc[j], solution.weights.iloc[j]
-    target, limits, moved = _moving(declared, name, row)
+    row, weight = solution.moments.iloc[j], tidy_weights(solution)[j]
+    is_view = declared.constraints["conditional"].iloc[j]
+    target, limits, moved = _moving(declared, name, row, is_view)
     if not np.isfinite(target):
         raise Unsuitable(f'"{short(name)}" has no finite bound, so there is no target to move.')
 
@@ -69,7 +71,7 @@ def sensitivity(problem: BaseProblem | Solution, name: Hashable, ax: Axes | None
         return -primal_value(changed)
 
     unit, slope, rule = scales(declared)[j], -weight, "−w"
-    if declared.constraints["conditional"].iloc[j] and np.isfinite(weight):
+    if is_view and np.isfinite(weight):
         # The target sits inside the feature; by the envelope theorem w may be held.
         step, rule = 1e-6 * unit, "−w·P(condition)"
         below, above = (moved(target + s).dual_function(solution.weights) for s in (-step, step))
@@ -106,7 +108,7 @@ def sensitivity(problem: BaseProblem | Solution, name: Hashable, ax: Axes | None
 
 
 def _moving(
-    problem: Any, name: Hashable, row: Any
+    problem: Any, name: Hashable, row: Any, is_view: bool
 ) -> tuple[float, tuple[float, float], Callable[[float], Any]]:
     """The target, how far it may go without crossing the other bound, and the problem with it."""
     lower, upper, achieved, weight = row[["lower", "upper", "achieved", "weight"]]
@@ -116,7 +118,7 @@ def _moving(
 
     if lower == upper:
         return lower, (-np.inf, np.inf), lambda t: changed((t, t))
-    if problem.l1:  # the penalty has widened the bounds, and will again
+    if problem.l1 and not is_view:  # the penalty has widened the bounds, and will again
         lower, upper = lower + problem.l1, upper - problem.l1
         if upper - lower <= 1e-12 * (abs(row["lower"]) + abs(row["upper"])) < np.inf:
             return (lower + upper) / 2, (-np.inf, np.inf), lambda t: changed((t, t))

@@ -142,6 +142,11 @@ def _density(solution: Any, ax: Axes | None) -> Axes:
         end if abs(end - edge) < 2 * span else edge + outward * span
         for end, edge, outward in zip(ends, quantiles[[0, -1]], (-0.05, 0.05), strict=True)
     )
+    if problem.has_prior:  # and so is the prior's bulk, if it is near
+        near = np.linspace(max(low - span, ends[0]), min(high + span, ends[1]), 200)[1:-1]
+        prior = problem.prior_pdf(near)
+        bulk = [low, high, *near[prior > 0.01 * prior.max()]]
+        low, high = min(bulk), max(bulk)
     x = np.union1d(np.linspace(low, high, 601)[1:-1], quantiles)
     x = x[(ends[0] < x) & (x < ends[1])]  # the density may be infinite at an end
     density = np.asarray(solution.pdf(x))

@@ -29,13 +29,12 @@ def check_solution(subject: Any, plot: str) -> None:
 
 
 def problem_of(subject: Any, plot: str) -> Any:
-    if hasattr(subject, "dual_function"):
-        return subject
-    if not is_solution(subject):
+    problem = subject.problem if is_solution(subject) else subject
+    if not hasattr(problem, "dual_function"):
         raise TypeError(f"plot.{plot} takes a problem or a solution; got {type(subject).__name__}.")
-    if not hasattr(subject, "problem"):
+    if not problem.has_data:
         raise Unsuitable(f"plot.{plot} needs the data, and this solution was kept without it.")
-    return subject.problem
+    return problem
 
 
 def solved(subject: Any, plot: str) -> Any:
@@ -109,6 +108,10 @@ def scales(problem: Any) -> Array:
 
 
 def influence(solution: Any) -> Array:
-    """The size of each weight in units that can be compared, where the data was kept."""
-    size = solution.weights.abs().to_numpy(copy=True)
-    return size * scales(solution.problem) if hasattr(solution, "problem") else size
+    """The size of each weight, in units that can be compared."""
+    return solution.weights.abs().to_numpy() * scales(solution.problem)
+
+
+def tidy_weights(solution: Any) -> Array:
+    """The weights, with zero for those that are only rounding."""
+    return np.where(influence(solution) < 1e-13, 0.0, solution.weights)

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from ...core.arrays import Array
 from .canvas import BLUE, GREY, INK, PALE, RED, figure, legend_below, name_ticks, prepared
-from .reading import Unsuitable, check_solution, influence
+from .reading import Unsuitable, check_solution, influence, tidy_weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,8 +47,8 @@ def weights(
     size = influence(solution)
     size[np.flatnonzero(np.isinf(size))[max(most // 2, 1) :]] = 0  # leave room for finite ones
     rows = _largest(size, most)
-    w, half, title = named.to_numpy()[rows], None, "Weights"
-    if level is not None and hasattr(solution, "problem"):
+    w, half, title = tidy_weights(solution)[rows], None, "Weights"
+    if level is not None and solution.problem.has_data:
         with suppress(ValueError):  # they mean nothing here, and standard_errors says why
             half = ndtri((1 + level) / 2) * solution.standard_errors.to_numpy()[rows]
             title += f", with {100 * level:g}% intervals"

@@ -44,7 +44,7 @@ def simplex(problem: BaseProblem | Solution, ax: Axes | None = None) -> Axes:
     --------
     >>> from maxent_cvx import E, Problem
     >>> simplex(Problem([1, 2, 3], {"mean": E(lambda k: k) >= 2.4})).get_title()
-    'The probability triangle, with contours of entropy'
+    'The probability triangle and its entropy contours'
     """
     declared = problem_of(problem, "simplex")
     if declared.kind != "distribution" or len(declared.index) != 3:
@@ -53,7 +53,7 @@ def simplex(problem: BaseProblem | Solution, ax: Axes | None = None) -> Axes:
     solution = solved(problem, "simplex")
     prior = np.exp(np.asarray(declared.log_prior)) if has_prior(declared) else None
     measure = "entropy" if prior is None else "relative entropy"
-    ax = prepared(ax, f"The probability triangle, with contours of {measure}")
+    ax = prepared(ax, f"The probability triangle and its {measure} contours")
     _frame(ax, declared.index)
     entries = []
     if prior is None or prior.all():  # otherwise the relative entropy is infinite inside
@@ -85,7 +85,7 @@ def simplex(problem: BaseProblem | Solution, ax: Axes | None = None) -> Axes:
     centre = np.full(3, 1 / 3) if prior is None else prior
     (dot,) = ax.plot(*centre @ CORNERS, "o", color=INK, markersize=4, zorder=6)
     entries.append((dot, "uniform" if prior is None else "prior"))
-    legend(ax, entries, loc="upper left", bbox_to_anchor=(0.78, 0.98), frameon=False)
+    legend(ax, entries, loc="upper left", bbox_to_anchor=(0.56, 0.98), frameon=False)
     return ax
 
 
@@ -94,7 +94,7 @@ def _frame(ax: Axes, outcomes: Any) -> None:
     for outcome, (x, y) in zip(outcomes, CORNERS, strict=True):
         text = f"P({short(outcome, 20)}) = 1"
         ax.text(x, y + (0.04 if y else -0.07), text, ha="center", **plain([text]))
-    ax.set(aspect="equal", xlim=(-0.1, 1.1), ylim=(-0.1, 0.98))
+    ax.set(aspect="equal", xlim=(-0.12, 1.55), ylim=(-0.1, 0.98))
     ax.set_axis_off()
 
 
