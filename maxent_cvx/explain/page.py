@@ -21,6 +21,7 @@ table { display: block; overflow-x: auto; border-collapse: collapse; margin: 1re
         font-variant-numeric: tabular-nums }
 th, td { padding: .2em .7em; text-align: right; white-space: pre }
 th:first-child, td:first-child { text-align: left }
+td:first-child { white-space: pre-wrap }
 th { border-bottom: 1px solid #888 }
 tbody tr:nth-child(even) { background: #f4f4f4 }
 math { font-size: 1.1em }
@@ -34,15 +35,13 @@ figcaption { color: #555 }
 def _plots(solution: Solution) -> str:
     try:
         from .figures import suitable
-
-        figures = list(suitable(solution))
     except ImportError:
         return (
             "<p>There are no plots, because matplotlib is not installed. "
             '<code>pip install "maxent_cvx[plot]"</code> adds it.</p>'
         )
     parts = []
-    for caption, figure in figures:
+    for caption, figure in suitable(solution):
         picture = BytesIO()
         # Pixels, so that the size is bounded whatever was drawn. No metadata: it holds an address.
         figure.savefig(picture, format="png", dpi=160, metadata={"Software": None})
