@@ -67,7 +67,8 @@ def _tuned(job, rival, limit):
         if has_crossed or goal / 10 < run.residual <= goal:
             break
         tol *= np.clip(goal / (2 * run.residual + 1e-300), 0.01, 100)
-        limit = min(limit, 0.5 + 4 * run.seconds)  # a tolerance out of reach would never end
+        if run.residual <= USABLE:  # it counts already, and a tighter run might never end
+            limit = min(limit, 0.5 + 4 * run.seconds)
     if not runs:
         return run
     enough = max(goal, 2 * min(run.residual for run in runs))
