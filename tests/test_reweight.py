@@ -218,6 +218,9 @@ FORMS = {
         lambda f, file: f.astype({"region": "category"}).to_stata(file, version=118), pd.read_stata
     ),
     "codes as floats": lambda f: f.astype({"sex": "float32"}),
+    "accents stored apart": lambda f: f.assign(
+        region=f.region.where(f.age > 40, f.region.str.normalize("NFD"))
+    ),
     "objects": lambda f: f.astype(object),
     "nullable": lambda f: f.convert_dtypes(),
     "arrow": lambda f: f.convert_dtypes(dtype_backend="pyarrow"),

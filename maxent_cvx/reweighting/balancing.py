@@ -100,7 +100,7 @@ def balance(
             table = matrix.T
             before.append(Spread.of(matrix, shares))
         else:
-            found = {column.name: _common_levels(rows, column, is_treated) for column in run}
+            found = {column.name: _common_levels(rows, column, controls) for column in run}
             names = [level_name([name], (v,)) for name in found for v in found[name][1]]
             coded = [(codes, len(levels)) for codes, levels in found.values()]
             goal = Spread.joined([Spread.of_levels(c[cases], k, case_shares) for c, k in coded])
@@ -131,25 +131,15 @@ def _categories(rows: Frame, column: pd.Series, sort: bool = False) -> tuple[Arr
     return cells.of_row, coded.take(cells.example).values()
 
 
-def _common_levels(rows: Frame, column: pd.Series, is_treated: Array) -> tuple[Array, list[Any]]:
+def _common_levels(rows: Frame, column: pd.Series, controls: Array) -> tuple[Array, list[Any]]:
     """As ``_categories``, where each level of the treated is known to have controls."""
     codes, levels = _categories(rows, column, sort=True)
-    among_treated, among_controls = (
-        np.bincount(codes[group], minlength=len(levels)) > 0 for group in (is_treated, ~is_treated)
-    )
-    what = f"Column {shown(column.name)}"
-    if (j := first_where(~among_controls)) is not None:
-        hint = suggestion(levels[j], islice(compress(levels, among_controls), 1000))
-        message = f"{what}: {shown(levels[j])} has treated rows but no controls.{hint}"
-        raise without_rows(level_name([column.name], (levels[j],)), message)
-    # A level of the controls alone gets no weight, which must not be the price of a stray space.
-    spellings = {str(level).strip().lower(): level for level in compress(levels, among_treated)}
-    for level in compress(levels, ~among_treated):
-        if (twin := spellings.get(str(level).strip().lower())) is not None:
-            raise ValueError(
-                f"{what}: {shown(level)} has controls but no treated rows. Did you mean "
-                f"{shown(twin)}? If not, drop its rows."
-            )
+    has_controls = np.bincount(codes[controls], minlength=len(levels)) > 0
+    if (j := first_where(~has_controls)) is not None:
+        hint = suggestion(levels[j], islice(compress(levels, has_controls), 1000))
+        trouble = f"{shown(levels[j])} has treated rows but no controls.{hint}"
+        name = level_name([column.name], (levels[j],))
+        raise without_rows(name, f"Column {shown(column.name)}: {trouble}")
     return codes, levels
 
 

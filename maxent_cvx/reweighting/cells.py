@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,11 @@ from ..core.arrays import Array, Table
 DENSE_LEVELS = 12  # the mean number of levels up to which dense indicators solve faster
 
 
+def composed(level: Any) -> Any:
+    """An accent may be stored with its letter or after it. Either way the text is the same."""
+    return normalize("NFC", level) if isinstance(level, str) else level
+
+
 class Coded(NamedTuple):
     codes: Array  # −1 where the value is missing
     levels: pd.Index  # some may be unused
@@ -19,12 +25,19 @@ class Coded(NamedTuple):
     @staticmethod
     def of(column: pd.Series, sort: bool = False) -> "Coded":
         if isinstance(column.dtype, pd.CategoricalDtype):
-            return Coded(column.array.codes, column.dtype.categories)
+            return Coded(column.array.codes, column.dtype.categories)._composed()
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu":
             values = column.to_numpy()
             if values.min() >= 0 and (top := int(values.max())) < 100:  # codes already
                 return Coded(values.astype(np.int8), pd.RangeIndex(top + 1))
-        return Coded(*pd.factorize(column, sort=sort))
+        return Coded(*pd.factorize(column, sort=sort))._composed()
+
+    def _composed(self) -> "Coded":
+        given = self.levels.tolist()
+        if (spelt := list(map(composed, given))) == given:
+            return self
+        codes, levels = pd.Index(spelt, tupleize_cols=False).factorize()
+        return Coded(np.append(codes, -1)[self.codes], levels)
 
     def take(self, rows: Array) -> "Coded":
         return Coded(self.codes[rows], self.levels)

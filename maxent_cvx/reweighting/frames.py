@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from typing import Any
+from unicodedata import normalize
 
 import narwhals as nw
 import numpy as np
@@ -9,8 +10,10 @@ import pandas as pd
 
 from ..core.arrays import Array
 from ..modeling.design import levels_of
+from ..modeling.feasibility import listed
 from ..modeling.inputs import aligned, check_length, first_where, non_negative, numeric, shown
 from ..modeling.outcomes import suggestion
+from .cells import composed
 
 
 class Frame:
@@ -33,6 +36,8 @@ class Frame:
     def column(self, name: Hashable, what: str) -> pd.Series:
         if name not in self.columns:
             hint = suggestion(name, self.columns)
+            if self.columns and not hint:
+                hint = f" It has {listed(self.columns)}."
             raise ValueError(f"{what}: the frame has no column {shown(name)}.{hint}")
         if self.columns.count(name) > 1:
             raise ValueError(f"{what}: the frame has two columns named {shown(name)}.")
@@ -40,13 +45,24 @@ class Frame:
         return column if isinstance(column, pd.Series) else _as_pandas(column).rename(name)
 
     def is_categorical(self, name: Hashable, what: str) -> bool:
-        """Text or categories. Numbers that were read as text are refused."""
+        """Text or categories. Text is refused if it holds numbers, or a level spelt two ways."""
         column = self._source[name]
         if not isinstance(column, pd.Series):
             if column.dtype != nw.String:
                 return column.dtype in (nw.Categorical, nw.Enum)
             column = pd.Series(column.unique().to_list(), name=name)
-        return levels_of(column, what) is not None
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return True
+        levels = levels_of(column, what)
+        spellings: dict[str, str] = {}
+        for level in map(composed, levels or ()):
+            first = spellings.setdefault(normalize("NFKC", level).strip(" \t\r\n.").lower(), level)
+            if first != level:
+                raise ValueError(
+                    f"{what}: column {shown(name)} holds both {shown(first)} and {shown(level)}. "
+                    "Spell them alike or, if they differ, make the column categorical."
+                )
+        return levels is not None
 
     def numbers(self, column: pd.Series) -> Array:
         what = f"Column {shown(column.name)}"

@@ -14,7 +14,7 @@ from ..core.errors import InfeasibleError
 from ..explain.tables import label, number
 from ..modeling.inputs import non_negative, numeric, shown
 from ..modeling.outcomes import suggestion
-from .cells import Cells, Coded, pooled
+from .cells import Cells, Coded, composed, pooled
 from .frames import Frame
 
 ROUNDING = 0.01 + 1e-12  # how far apart totals may be, as a share of the greater
@@ -68,7 +68,7 @@ def read_margin(key: Hashable, given: Any, frame: Frame) -> Margin:
         parts = entry if isinstance(entry, tuple) and columns is key else (entry,)
         if len(parts) != len(columns):
             raise ValueError(f"{what}: {shown(entry)} is not a tuple with a level of each column.")
-        level = tuple(None if pd.isna(part) is True else part for part in parts)
+        level = tuple(None if pd.isna(part) is True else composed(part) for part in parts)
         if level in levels:
             raise ValueError(f"{what}: {_shown(level)} has two targets.")
         levels[level] = None
