@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
-from scipy.special import expit, logsumexp
+from scipy import sparse
+from scipy.special import expit, logsumexp, softmax
 from sklearn.datasets import load_breast_cancer, load_iris
 from statsmodels.discrete.discrete_model import Logit
 
@@ -192,3 +193,44 @@ def test_a_tiny_target_is_not_zero(target, solver):
     solution = die(rare=P({1}) == target).solve(solver)
     assert solution.status == "optimal"
     assert solution.weights["rare"] == approx(np.log(5 * target), abs=1e-6)
+
+
+@pytest.mark.parametrize("bound", [P({1}) >= 0, P({0}) <= 1, P({2}).between(0, 0.5)])
+def test_a_slack_bound_on_a_very_rare_event_has_no_weight(bound, solver):
+    solution = mx.Problem(range(3), [bound], log_prior=[0, -50, -60]).solve(solver)
+    assert solution.weights.item() == 0
+
+
+@pytest.mark.parametrize("name", ["auto", "newton"])
+def test_a_sparse_matrix_with_a_column_far_from_zero(name):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X, y = np.eye(6)[rng.integers(6, size=24)], rng.integers(2, size=24)
+        # Each column is a group, whose own share of each label is the answer.
+        shares = (X @ (X.T @ np.eye(2)[y])) / (X @ X.sum(axis=0))[:, None]
+        far = sparse.csr_array(X + 2.0**20 * (np.arange(6) % 2))
+        solution = mx.ConditionalProblem.linear(far, y).solve(name)
+        assert_allclose(solution.probabilities, shares, rtol=1e-7, atol=0)
+
+
+@pytest.mark.parametrize("name", ["auto", "newton"])
+def test_separable_data_with_a_faint_l1_penalty(name):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X, y, mass = rng.normal(size=(4, 4)), np.array([0, 1, 2, 1]), rng.dirichlet(np.ones(4) / 2)
+        solution = mx.ConditionalProblem.linear(X, y, sample_weight=mass, l1=1e-6).solve(name)
+        slope = (np.eye(3)[y] - solution.probabilities.to_numpy()).T * mass @ X
+        w = solution.weights.to_numpy().reshape(3, 5)[:, 1:]
+        assert_allclose(slope[w != 0], 1e-6 * np.sign(w[w != 0]), atol=5e-9)
+        assert abs(slope).max() <= 1e-6 + 5e-9
+
+
+def test_moments_of_small_counts_on_a_vast_support():
+    F = np.arange(1e4)[:, None] ** [1, 2, 3]
+    planted = softmax(F @ [0.05, 0, -1 / 216])
+    solution = mx.Problem(range(len(F)), [E(F) == planted @ F]).solve()
+    assert_allclose(solution.probabilities, planted, atol=1e-6)
+
+
+def test_a_target_below_the_least_of_a_feature_with_a_vast_range(solver):
+    assert refusal(die(size=E(1000.0**FACES) == 500), solver).conflict == ["size"]

@@ -12,7 +12,6 @@ from scipy.optimize import linprog
 
 import maxent_cvx as mx
 from maxent_cvx import E, P
-from maxent_cvx.solvers import margin_lp
 
 from .dice import FACES, MEAN, THREE_OR_SIX, die
 
@@ -160,7 +159,7 @@ def test_a_conditional_model_can_be_infeasible(solver):
 
 
 def test_an_ordinary_problem_needs_no_linear_program(monkeypatch, solver):
-    monkeypatch.setattr("highspy.Highs", lambda: pytest.fail(f"{margin_lp.__name__} was used"))
+    monkeypatch.setattr("highspy.Highs", lambda: pytest.fail("A linear program was run."))
     assert die(mean=MEAN == 4.5, event=THREE_OR_SIX <= 0.4).solve(solver).status == "optimal"
 
 
