@@ -45,6 +45,7 @@ def test_identities_hold_at_any_distribution_and_weights(case):
 def test_the_stated_numbers_are_the_optimum(case):
     world, formulas = at_the_optimum(case), case.solution.derivation().formulas
     assert {"conditions", "answer", "gap"} <= set(formulas)
+    assert (r"\nu" in formulas["answer"]) == (case.mass is None)
     reader = world.reader()
     for name in {"primal", "answer", "log odds"} & set(formulas):
         check(reader, formulas[name], ROUNDED)

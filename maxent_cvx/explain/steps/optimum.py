@@ -157,7 +157,8 @@ def answer(s: Setting) -> Iterator[Block]:
     if not s.is_conditional:
         log_z = solution.log_partition
         if s.problem.ratio_bounds:
-            rows.append(f"G_w &= {tex(log_z, digits)}")
+            level = [rf"\nu &= {tex(nu, digits)}" for nu in _levels(s, solution)[:1]]
+            rows += [f"G_w &= {tex(log_z, digits)}", *level]
         else:
             rows.append(rf"\log Z_w &= {tex(log_z, digits)}, \qquad \nu = {tex(log_z - 1, digits)}")
     yield say(f"With the weights in, the closed form{' on $S$' * s.is_boundary} has")
@@ -173,6 +174,16 @@ def answer(s: Setting) -> Iterator[Block]:
         columns |= _by_outcome(s, solution, shown_of(size), digits)
         yield say("Outcome by outcome:")
     yield Grid.of(columns, size)
+
+
+def _levels(s: Setting, solution: Solution) -> Array:
+    """ν under ratio bounds, as read from each shown outcome that the bounds leave free."""
+    if s.features is None or s.raw or not s.problem.ratio_bounds:
+        return np.zeros(0)
+    shown, (low, high) = len(s.features), s.problem.ratio_bounds
+    ratios = ratio(first(solution.probabilities, shown), np.exp(first(s.problem.log_prior, shown)))
+    free = (low * (1 + 1e-9) < ratios) & (ratios < high * (1 - 1e-9))
+    return s.features[free] @ _weights(s, solution) - 1 - np.log(ratios[free])
 
 
 def _by_outcome(s: Setting, solution: Solution, shown: int, digits: int) -> dict[str, list[str]]:
