@@ -25,6 +25,12 @@ def test_by_hand():
     assert with_prior.lagrangian(P, [2]) == pytest.approx(stats.entropy(P, FACES) + 2 * 0.3)
 
 
+def test_a_density_by_hand():
+    problem = mx.Problem(mx.Interval(0, np.inf), {"mean": mx.E(lambda x: x) == 2})
+    other = stats.gamma(3)
+    assert problem.lagrangian(other.pdf, [-0.5]) == pytest.approx(-other.entropy() - 0.5 * (2 - 3))
+
+
 def test_arguments_are_matched_by_name():
     problem = die(mean=MEAN == 4.5, threes=THREE_OR_SIX == 0.5)
     p = pd.Series(P, FACES)[::-1]
