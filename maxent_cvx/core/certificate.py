@@ -1,6 +1,7 @@
 """A proof that finite weights exist, and a bound on the distance from P_w to the optimum P*.
 
-Take any subset S of the rows, with H its part of the covariance, and let r be the residual at w.
+Take any subset S of the cells (those whose mass underflows are never in it), with H its part of
+the covariance, and let r be the residual at w.
 With d = H⁻¹r, the correction
 
     P' = P_w · (1 + (f − μ)·d) on S,    P' = P_w elsewhere
@@ -186,7 +187,7 @@ def _correction(subset: Blocks, state: State, step: Array) -> tuple[float, float
     def local(block: Block) -> tuple[float, float, Array]:
         q, mean = movable(block, state)
         change = centred_scores(block, q, mean, step)
-        reach = np.max(abs(change), where=q > 0 if block.ratio_bounds else block.live, initial=0)
+        reach = np.max(abs(change), where=q > 0, initial=0)
         return reach, float(np.vdot(q, change**2)), block.features.moments(q * change)
 
     def merge(parts: list[tuple[float, float, Array]]) -> tuple[float, float, Array]:
@@ -225,7 +226,8 @@ def _worst_reach(
             error = np.minimum(error, exact + program.target_rounding[columns])
 
     def worst(block: Block) -> float:
-        rows = block.features.deviations(*movable(block, state))[block.live.T.ravel()][:, where]
+        q, mean = movable(block, state)
+        rows = block.features.deviations(q, mean)[q.T.ravel() > 0][:, where]
         return float(np.max(abs(rows @ inverse @ inverse.T) @ error, initial=0))
 
     return inverse, blocks.reduce(worst, lambda parts: float(np.max(parts)))

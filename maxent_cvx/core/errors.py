@@ -26,3 +26,10 @@ class InfeasibleError(ValueError):
         super().__init__(message)
         self.conflict = list(conflict)
         self.certificate = certificate
+
+
+class Unresolved(SolveError):
+    """A few values of a feature are so large that its mean has lost the digits of the rest."""
+
+    def __init__(self, feature: int) -> None:
+        self.feature = feature

@@ -61,8 +61,7 @@ def constraint_table(constraints: pd.DataFrame) -> list[Table]:
 
 def of_problem(problem: BaseProblem) -> Summary:
     constraints = problem.constraints
-    has_prior = problem.labels is None and problem.log_prior is not None
-    aim = "Least-relative-entropy" if has_prior else "Maximum-entropy"
+    aim = "Least-relative-entropy" if problem.has_prior else "Maximum-entropy"
     parts: list[str | Table] = []
     if problem.labels is None:
         parts.append(f"Outcomes: {some(problem.index[:8].tolist(), len(problem.index), 8)}")
@@ -133,7 +132,7 @@ def remarks(solution: Solution) -> list[str]:
 def of_solution(solution: Solution) -> Summary:
     problem = solution.problem
     figures = [f"Entropy {number(solution.entropy)} nats"]
-    if problem.labels is None and problem.log_prior is not None:
+    if problem.has_prior:
         figures.append(f"relative entropy {number(solution.relative_entropy)}")
     if solution.log_likelihood is not None:
         figures.append(f"log-likelihood {number(solution.log_likelihood, 9)}")

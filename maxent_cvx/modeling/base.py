@@ -90,6 +90,11 @@ class BaseProblem(Frozen):
         return bool(self._declared.program.blocks.items)
 
     @property
+    def has_prior(self) -> bool:
+        """Whether the objective is the relative entropy to a prior."""
+        return self.labels is None and self._declared.rows.log_prior is not None
+
+    @property
     def l1(self) -> float:
         return self._declared.penalty.l1
 

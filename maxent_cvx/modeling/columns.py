@@ -211,6 +211,8 @@ def _as_constraint(value: Any, what: str, has_data: bool) -> Constraint:
             f"{what}: got {shown(value)}. Compare E(f) or P(event) with a number; raw cvxpy "
             "constraints go to solve(subject_to=...)."
         )
+    if isinstance(value, list | tuple) and any(isinstance(v, Constraint) for v in value):
+        raise TypeError(f"{what}: got a sequence. Give each constraint its own name, in a dict.")
     if not has_data:
         raise ValueError(
             f"{what} has no target, and there are no samples to take one from. "
@@ -244,18 +246,20 @@ def _bounds(constraint: Constraint, names: list[Hashable], labels: Any, what: st
         values = numeric(given, f"{what} (target)", lambda i: f"position {i}")
         if values.ndim and values.size != len(names):
             raise ValueError(f"{what}: there are {len(names)} features but {values.size} targets.")
-        row[:] = values.ravel()
+        is_short = values.dtype.kind == "f" and values.itemsize < 8
+        # A float32 0.1 stands for the decimal, not for 0.10000000149.
+        row[:] = values.ravel().astype(str).astype(float) if is_short else values.ravel()
     result[:2] -= constraint.expectation.constant
     check_bounds(names, result[0], result[1])
     return result
 
 
 def check_bounds(names: Any, lower: Array, upper: Array) -> None:
-    if (j := first_where(~(lower <= upper) | (lower == np.inf) | (upper == -np.inf))) is not None:
+    if (j := first_where(~(lower <= upper) | (lower > 1e150) | (upper < -1e150))) is not None:
         what = f"Constraint {shown(names[j])}"
         if lower[j] > upper[j]:
             raise ValueError(f"{what}: the lower bound {lower[j]} is above the upper, {upper[j]}.")
-        bad = lower[j] if not lower[j] < np.inf else upper[j]
+        bad = lower[j] if not lower[j] < 1e150 else upper[j]
         raise ValueError(f"{what}: its target is {bad}, which no expectation can meet.")
 
 

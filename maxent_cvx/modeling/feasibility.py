@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array, Table, dense
-from ..core.errors import InfeasibleError, SolveError
+from ..core.errors import InfeasibleError, SolveError, Unresolved
 from ..core.exponential import flattened
 from ..core.faces import live_cells, refutes
 from ..core.program import Program
+from ..core.ranges import attainable
 from ..solvers.conflicts import extreme, find_conflict, hull, nearest_moments
 from ..solvers.dual import solve_dual
-from ..solvers.facial import RawConflict, Refuted, attainable
+from ..solvers.facial import RawConflict, Refuted
 from ..solvers.newton import Effort
 from .columns import Columns
 from .declared import Declared
@@ -31,6 +32,12 @@ def explained(declared: Declared) -> Iterator[None]:
         yield
     except Refuted as refuted:
         raise _infeasible(declared, refuted.direction) from None
+    except Unresolved as error:
+        name = shown(declared.names[declared.layout.owner[error.feature]])
+        raise SolveError(
+            f"Feature {name} has a few values so far beyond the rest that float64 cannot hold its "
+            "mean to the accuracy needed. Remove them if they stand for missing data, or clip them."
+        ) from None
     except RawConflict as conflict:
         certificate = _certificate(declared, conflict.direction)
         certificate = pd.concat([certificate, pd.Series(conflict.raw, dtype=float)])
@@ -104,7 +111,9 @@ def _range_sentence(declared: Declared, conflict: Array, owner: int) -> list[str
     lower, upper = (bound[owner] for bound in declared.bounds)
     asked, limit = (lower, high) if lower - high > low - upper else (upper, low)
     digits = next((d for d in range(6, 17) if f"{asked:.{d}g}" != f"{limit:.{d}g}"), 17)
-    low, high = (0.0 if abs(v) < 1e-13 * program.scale[column] else v for v in (low, high))
+    if others.any():  # the linear program's zero
+        noise = 1e-13 * min(program.scale[column], abs(asked - limit) * 1e6)
+        low, high = (0.0 if abs(end) < noise else end for end in (low, high))
     side = "" if lower == upper else "at least " if asked == lower else "at most "
     name, low_text, high_text = (
         shown(declared.names[owner]),

@@ -55,6 +55,8 @@ class Outcomes:
             raise TypeError(
                 f"outcomes: expected a sequence, a frame or an Interval; got {shown(outcomes)}."
             )
+        if isinstance(outcomes, Mapping):
+            raise TypeError("outcomes: got a dict. Pass its keys, and its values as prior=.")
         if isinstance(outcomes, pd.Series):
             self._source_index = outcomes.index
         if isinstance(outcomes, range | pd.Index | pd.Series) or getattr(outcomes, "ndim", 0) == 1:
@@ -194,6 +196,12 @@ class Outcomes:
     def counts(self, samples: Any) -> Array:
         """How often each outcome was observed."""
         weights = None
+        if isinstance(samples, pd.Series) and samples.name in ("count", "proportion"):
+            if not samples.index.equals(pd.RangeIndex(len(samples))):
+                raise ValueError(
+                    "samples: this looks like the result of value_counts(). Pass .to_dict() if it "
+                    "holds counts by outcome, or .to_numpy() if its values are the samples."
+                )
         if isinstance(samples, Mapping) and samples:
             keys = list(samples)
             weights = numeric(list(samples.values()), "samples", lambda i: shown(keys[i]))

@@ -40,6 +40,9 @@ class Conic:
     log_partition: Any  # from the duals of the normalisation constraints
     iterations: int
 
+    def __repr__(self) -> str:
+        return f"The conic solver's own answer, after {self.iterations} iterations"
+
 
 class Solution(Frozen):
     """What ``solve`` returns. It has passed verification.
@@ -212,9 +215,16 @@ class Solution(Frozen):
     @result
     def history(self) -> pd.DataFrame:
         """The Newton iterations: on the conic route, those that refined its duals."""
-        table = pd.DataFrame(self._answer.history).rename_axis("iteration")
-        table.insert(2, "gap", table["primal"] - table["dual"])
-        return table
+        rows = [
+            (i.dual, i.primal, i.primal - i.dual, i.residual, i.step) for i in self._answer.history
+        ]
+        columns = ["dual", "primal", "gap", "residual", "step"]
+        return pd.DataFrame(np.array(rows), pd.RangeIndex(len(rows), name="iteration"), columns)
+
+    @property
+    def iterations(self) -> int:
+        """How many Newton steps were taken."""
+        return len(self._answer.history) - 1
 
     @result
     def covariance(self) -> pd.DataFrame:

@@ -12,11 +12,13 @@ from ..core.arrays import Array
 from ..core.errors import SolveError
 from .presolve import Cells
 
+# QDLDL is as fast here as the threaded factorisation, which would ignore thread limits.
+_CLARABEL = {"direct_solve_method": "qdldl", "time_limit": 120}
 # The usual settings, then those tried if the answer does not verify.
 SETTINGS: dict[str, list[dict[str, Any]]] = {
     "clarabel": [
-        {"max_step_fraction": 0.9, "time_limit": 120},
-        {"max_step_fraction": 0.7, "time_limit": 120, "equilibrate_enable": False},
+        {**_CLARABEL, "max_step_fraction": 0.9},
+        {**_CLARABEL, "max_step_fraction": 0.7, "equilibrate_enable": False},
     ],
     "scs": [
         {"eps_abs": 1e-6, "eps_rel": 1e-6, "max_iters": 20_000, "time_limit_secs": 60},
@@ -51,9 +53,10 @@ class Primal:
             moments.append((rows, +1.0, expected[rows] >= cells.lower[rows]))
         return Primal(cells, p, penalty, cells.summing @ p == 1, moments, ratio_box(cells, p))
 
-    @property
-    def objective(self) -> Any:
-        return entropy(self.cells, self.p) - self.penalty
+    def objective(self, solver: str) -> Any:
+        # SCS rounds to zero what is below about 1e-4 in its cones, so there p is magnified.
+        zoom = min(100, np.bincount(self.cells.group).max()) if solver == "scs" else 1
+        return entropy(self.cells, self.p, zoom) - self.penalty
 
     @property
     def constraints(self) -> list[Any]:
@@ -69,11 +72,11 @@ class Primal:
         return self.normalisation.dual_value / self.cells.group_mass + 1
 
 
-def entropy(cells: Cells, p: Any) -> Any:
+def entropy(cells: Cells, p: Any, zoom: float = 1) -> Any:
     """Less the divergence from the prior. ``rel_entr`` would fail on tiny priors."""
-    if cells.log_prior.any():
-        return cells.mass @ cp.entr(p) + (cells.mass * cells.log_prior) @ p
-    return cells.mass @ cp.entr(p)
+    spread = cp.entr(p) if zoom == 1 else cp.entr(zoom * p) / zoom
+    tilt = cells.log_prior + np.log(zoom)
+    return cells.mass @ spread + (cells.mass * tilt) @ p if tilt.any() else cells.mass @ spread
 
 
 def softened(cells: Cells, p: Any) -> tuple[Any, Any]:

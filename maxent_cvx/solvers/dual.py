@@ -14,6 +14,7 @@ from ..core.certificate import Certificate, certify, certify_by_witness
 from ..core.exponential import State
 from ..core.faces import Face
 from ..core.program import Program
+from ..core.ranges import focused
 from .answer import Answer, assemble
 from .conflicts import hull
 from .facial import Chain, exposed_face, peel, separating_face
@@ -83,7 +84,9 @@ def _divergence_test(program: Program) -> Callable[[State, list[float]], bool]:
     return give_up
 
 
-def _decide(program: Program, effort: Effort) -> tuple[Chain, Fit, Certificate | None]:
+def _decide(
+    program: Program, effort: Effort, narrow: bool = True
+) -> tuple[Chain, Fit, Certificate | None]:
     chain = Chain((program,))
     may_peel = not program.ratio_bounds or not program.ratio_bounds[0]
     has_zero_target = (program.hard & (program.target_size == 0)).any()
@@ -93,6 +96,8 @@ def _decide(program: Program, effort: Effort) -> tuple[Chain, Fit, Certificate |
     fit, certificate = attempt(chain.program, effort)
     if certificate:
         return chain, fit, certificate
+    if narrow and (narrower := focused(program)) is not program:
+        return _decide(narrower, effort, narrow=False)
     if program.ratio_bounds:
         return _within_ratio_bounds(chain, effort)
     if program.prior_span > STEEP:

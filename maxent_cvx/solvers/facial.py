@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import EPS, Array, column_range, dense, ratio
-from ..core.blocks import Block, total
+from ..core.blocks import Block
 from ..core.exponential import evaluate, flattened
 from ..core.faces import Face, live_cells, refutes, restrict, rounding, supply
 from ..core.features import PerLabel
 from ..core.program import Program
+from ..core.ranges import attainable, outermost
 from .cuts import data_cuts, data_is_feasible, rivals
 from .margin_lp import MarginLP
 
@@ -63,40 +64,6 @@ class Chain:
         raise Refuted(direction)
 
 
-def attainable(program: Program) -> tuple[Array, Array]:
-    """The least and greatest moment of each feature, taken alone."""
-
-    def of_cells(block: Block) -> tuple[Array, Array]:
-        table = block.features.table
-        return column_range(table if block.log_prior is None else table[block.live[:, 0]])
-
-    def of_groups(block: Block) -> tuple[Array, Array]:
-        cube = dense(block.features.table).reshape(*block.shape[::-1], -1)
-        allowed = block.allowed.T[..., None]
-        return (
-            block.group_mass @ cube.min(axis=1, where=allowed, initial=np.inf),
-            block.group_mass @ cube.max(axis=1, where=allowed, initial=-np.inf),
-        )
-
-    def of_columns(block: Block) -> tuple[Array, Array]:
-        features, allowed = block.features, block.allowed
-        may = allowed * block.group_mass
-        must = may * (allowed.sum(axis=0) == 1)
-        signed, size = features.moments(may - must), features.with_table(abs(features.table))
-        base, swing = features.moments(must) + signed / 2, size.moments(may - must) / 2
-        return base - swing, base + swing
-
-    if isinstance(program.blocks.template, PerLabel):
-        return program.blocks.reduce(of_columns, total)
-    if program.labels:
-        return program.blocks.reduce(of_groups, total)
-    return program.blocks.reduce(of_cells, _outermost)
-
-
-def _outermost(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    return np.min([part[0] for part in parts], axis=0), np.max([part[1] for part in parts], axis=0)
-
-
 def _room_around_data(block: Block) -> tuple[Array, Array]:
     """Whether moving mass off the observed cells can lower, and can raise, each moment."""
     features, live, seen = block.features, block.live, (block.shares > 0) & block.live
@@ -128,7 +95,7 @@ def _coordinate_face(chain: Chain) -> Face | None:
     program = chain.program
     if data_is_feasible(program):
         assert program.data_moments is not None
-        low, high = program.blocks.reduce(_room_around_data, _outermost)
+        low, high = program.blocks.reduce(_room_around_data, outermost)
         at_least = (low >= 0) & (program.upper - program.data_moments <= program.slop)
         at_most = (high <= 0) & (program.data_moments - program.lower <= program.slop)
         varies = high > low
@@ -152,7 +119,7 @@ def _coordinate_face(chain: Chain) -> Face | None:
 
 def _measured(program: Program, direction: Array, width: float) -> Face:
     level = supply(program.blocks, direction)
-    deficit = abs(program.demand(direction) - level) / rounding(program, direction)
+    deficit = abs(program.demand(direction) - level) / max(rounding(program, direction), 1e-300)
     return Face(direction, width, level, deficit)
 
 
@@ -178,7 +145,10 @@ def exposed_face(chain: Chain, hint: Array) -> Face | None:
         if (direction := lp.widest_margin(enough=0.5)) is not None:
             chain.reject_if_refuted(direction)
         centre = evaluate(flattened(program.blocks), np.zeros(program.count)).moments
-    if lp.most_exposing(centre, weight=min(program.cells, 1e4)) is None:
+    if (
+        lp.most_exposing(centre, weight=min(program.cells, 1e4)) is None
+        or not lp.point[: lp.size].any()
+    ):
         return None
     point = lp.point
     tight = lp.rows[np.flatnonzero(lp.rows @ point > -1e-8)]

@@ -13,12 +13,12 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from ..core.arrays import Array, Table, ratio, stack_rows
+from ..core.arrays import Array, Table, dense, ratio, scale_rows, stack_rows
 from ..core.errors import SolveError
 from ..core.program import Program
 from .cuts import bundle_count, bundle_cuts, cell_cuts, data_cuts
 
-SECONDS = 120
+SECONDS = 60
 GAIN = 1e3  # magnifies margins of 1e-12 past HiGHS's least tolerance
 FAR = 1e9  # standard deviations; a slack bound beyond this is no bound
 
@@ -51,7 +51,6 @@ class MarginLP:
             "primal_feasibility_tolerance": 1e-10,
             "dual_feasibility_tolerance": 1e-9,
             "small_matrix_value": 1e-12,
-            "time_limit": float(SECONDS),
         }.items():
             self.highs.setOptionValue(option, value)
         # Variables: d, v, d⁺, d⁻. Rows: d = d⁺ − d⁻, the margin, the cuts.
@@ -90,6 +89,7 @@ class MarginLP:
         """
         self.highs.changeRowBounds(self.size, 0.0, np.inf)
         along = -(centre / self.program.scale)[self.columns]
+        weight /= max(1.0, np.max(abs(along), initial=0) / 100)
         cost = np.r_[weight * along, np.zeros(self.bundles), weight * self.demand - 1e-5]
         return self._optimise(cost, 2.0)
 
@@ -97,7 +97,7 @@ class MarginLP:
         """The moments of the distribution that the last solution's multipliers describe."""
         shares = abs(np.array(self.highs.getSolution().row_dual[self.size + 1 :]))
         membership = -self.rows[:, self.size :]
-        shares = ratio(shares, membership @ (shares @ membership))
+        shares = ratio(shares, membership.sign() @ (shares @ membership))
         return shares @ stack_rows(self.whole)
 
     def direction(self, point: Array) -> Array:
@@ -126,17 +126,22 @@ class MarginLP:
             previous = point
 
     def _run(self) -> None:
-        for _ in range(2):
-            self.highs.run()
-            if self.highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
-                if time.monotonic() < self.deadline:
-                    return
-                break
-            self.highs.clearSolver()  # a stale basis is the usual cause
+        highs, failures = self.highs, 0
+        while failures < 2 and time.monotonic() < self.deadline:
+            # A second at a time, since HiGHS does not hear Ctrl-C. It resumes from its basis.
+            highs.setOptionValue("time_limit", highs.getRunTime() + 1.0)
+            highs.run()
+            if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
+                return
+            if highs.getModelStatus() != highspy.HighsModelStatus.kTimeLimit:
+                failures += 1
+                highs.clearSolver()  # a stale basis is the usual cause
+        cause = f"did not finish in {SECONDS} s"
+        if failures == 2:
+            cause = "failed, as it may where features are nearly dependent"
         raise SolveError(
-            "The linear program that tells an optimum from a boundary or a conflict did not finish "
-            f"(HiGHS: {self.highs.modelStatusToString(self.highs.getModelStatus())}; the limit is "
-            f"{SECONDS} s). A penalty (l2) or soft targets (near) make that question unnecessary."
+            f"The linear program that tells an optimum from a boundary or a conflict {cause}. "
+            "A penalty (l2) or soft targets (near) make that question unnecessary."
         )
 
     def _add_cuts(self, direction: Array, first: bool = False, tolerated: float = 0.0) -> bool:
@@ -154,17 +159,25 @@ class MarginLP:
             excess = cuts.values - supplies
             if 0 < (excess.sum() if per_group else excess.max()) <= tolerated and not first:
                 return False
-        slack = 1e-12 * abs(self.point[: self.size]).sum() + 1e-10 / max(self.bundles, 1)
-        new = np.flatnonzero(first | (excess > slack))
-        rows = sparse.csr_array(cuts.rows[new][:, self.columns])
+        rows = sparse.csr_array(cuts.rows[:, self.columns])
         rows = rows @ sparse.diags_array(1 / program.scale[self.columns])
+        # A cell far beyond the others is scaled down, to what is nearly a direction.
+        shrink = (
+            1 / np.maximum(dense(abs(rows).max(axis=1)).ravel() / 100, 1)
+            if self.size
+            else np.ones(len(excess))
+        )
+        slack = 1e-12 * abs(self.point[: self.size]).sum() + 1e-10 / max(self.bundles, 1)
+        new = np.flatnonzero(first | (excess * shrink > slack))
+        rows = rows[new]
         if not self.from_data:
-            self.whole.append(cuts.rows[new])
+            self.whole.append(scale_rows(cuts.rows[new], shrink[new]))
             bundle = new if program.labels else np.zeros_like(new)
             entries = (-np.ones(len(new)), (np.arange(len(new)), bundle))
             rows = sparse.hstack([rows, sparse.csr_array(entries, shape=(len(new), self.bundles))])
+        rows = scale_rows(sparse.csr_array(rows), shrink[new])
         self.rows = sparse.vstack([self.rows, rows], format="csr")
-        self._add_rows(sparse.csr_array(rows), -np.inf, 0.0)
+        self._add_rows(rows, -np.inf, 0.0)
         return bool(len(new))
 
     def _add_rows(self, rows: sparse.csr_array, lower: float, upper: float) -> None:

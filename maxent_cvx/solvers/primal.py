@@ -74,7 +74,7 @@ def _solved(
 def own_answer(program: Program, solver: str, options: Mapping[str, Any]) -> ConicAnswer:
     cells, undo = conditioned(program)
     primal = Primal.of(cells)
-    iterations = run(primal.objective, primal.constraints, solver, options)
+    iterations = run(primal.objective(solver), primal.constraints, solver, options)
     return read(primal, undo, iterations)
 
 

@@ -12,7 +12,7 @@ from .dual import solve_dual
 from .newton import Effort
 
 AUTO_CELLS = 2_000
-AUTO_ENTRIES = 200_000
+AUTO_ENTRIES = 100_000
 CONIC_CELLS = 100_000
 SCS_CELLS = 20_000
 CONIC_ENTRIES = 5_000_000
@@ -34,9 +34,8 @@ def solve(
 ) -> Answer:
     """A verified answer. ``"auto"`` is the primal for a small problem or raw constraints."""
     is_small = program.cells <= AUTO_CELLS and entries(program) <= AUTO_ENTRIES
-    if solver == "newton" or (
-        solver == "auto" and subject_to is None and not (is_small and program.blocks.is_local)
-    ):
+    suits_conic = is_small and program.blocks.is_local and "max_iterations" not in options
+    if solver == "newton" or (solver == "auto" and subject_to is None and not suits_conic):
         if subject_to is not None:
             raise ValueError('subject_to needs a conic solver; solver="newton" cannot take it.')
         if unknown := sorted(set(options) - {"max_iterations"}):
