@@ -68,6 +68,11 @@ def column_range(table: Table) -> tuple[Array, Array]:
     return dense(table.min(axis=0)).ravel(), dense(table.max(axis=0)).ravel()
 
 
-def ratio(numerator: Any, denominator: Array) -> Array:
+def triangle(table: Array) -> Array:
+    """R, of the table's QR factorisation."""
+    return np.asarray(np.linalg.qr(table, mode="r"))
+
+
+def ratio(numerator: Any, denominator: Any) -> Array:
     """The quotient, and zero where the denominator is."""
     return numerator / np.where(denominator == 0, np.inf, denominator)

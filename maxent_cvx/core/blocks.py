@@ -14,6 +14,7 @@ from .features import Features
 from .threads import thread_map
 
 R = TypeVar("R")
+Merge = Callable[[Any], Any]  # from a list of the pieces' results to one of the same kind
 
 CACHE_VALUES = 1 << 18  # a piece of this many values is still in cache for its second product
 TASKS = 8  # fixed, so that sums do not depend on the number of threads
@@ -128,7 +129,7 @@ def joined(parts: Sequence[list[R]]) -> list[R]:
     return [item for part in parts for item in part]
 
 
-def reduce_block(function: Callable[[Block], R], merge: Callable[[list[R]], R], block: Block) -> R:
+def reduce_block(function: Callable[[Block], R], merge: Merge, block: Block) -> R:
     parts: list[R] = []
     # Infinities are ordinary values here: a zero prior, or a trial step that is too long.
     with np.errstate(all="ignore"):
@@ -168,7 +169,7 @@ class Blocks:
     def ratio_bounds(self) -> tuple[float, float] | None:
         return self.items[0].ratio_bounds if self.is_local and self.items else None
 
-    def reduce(self, function: Callable[[Block], R], merge: Callable[[list[R]], R] = total) -> R:
+    def reduce(self, function: Callable[[Block], R], merge: Merge = total) -> R:
         parts = self.map(partial(reduce_block, function, merge))
         return merge(parts) if len(parts) > 1 else parts[0]
 

@@ -17,6 +17,7 @@ rounding of r could add, so a target that is within rounding of a face is never 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -190,7 +191,7 @@ def _correction(subset: Blocks, state: State, step: Array) -> tuple[float, float
         reach = np.max(abs(change), where=q > 0, initial=0)
         return reach, float(np.vdot(q, change**2)), block.features.moments(q * change)
 
-    def merge(parts: list[tuple[float, float, Array]]) -> tuple[float, float, Array]:
+    def merge(parts: list[tuple[float, float, Array]]) -> tuple[Any, ...]:
         return (max(part[0] for part in parts), *total([part[1:] for part in parts]))
 
     return subset.reduce(local, merge)

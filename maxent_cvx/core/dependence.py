@@ -34,7 +34,7 @@ class Dependence:
 
     @property
     def involved(self) -> Array:
-        return self.basis.any(axis=1)
+        return np.count_nonzero(self.basis, axis=1) > 0
 
 
 def restricted(blocks: Blocks, state: State, columns: Array) -> tuple[Blocks, State, Array]:
@@ -143,4 +143,4 @@ def _is_null(program: Program, found: Dependence, noise: Array) -> bool:
         q, mean = movable(block, state)
         return float(np.vdot(q, centred_scores(block, q, mean, direction) ** 2))
 
-    return flat.reduce(local) <= mixture @ mixture
+    return bool(flat.reduce(local) <= mixture @ mixture)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import Array, ratio
+from .arrays import Array, ratio, triangle
 from .blocks import Block, Blocks, total
 from .clipping import clipped_level, log_ratios
 from .features import concatenate
@@ -128,14 +128,11 @@ def variances(blocks: Blocks, state: State) -> Array:
 def covariance_root(blocks: Blocks, state: State) -> Array:
     """R with RᵀR = H, by QR: it resolves directions that forming H rounds away."""
 
-    def triangle(parts: Sequence[Array]) -> Array:
-        return np.linalg.qr(np.concatenate(parts), mode="r")
-
     def local(block: Block) -> Array:
         q, mean = movable(block, state)
-        return triangle([block.features.deviations(q, mean) * np.sqrt(q.T.reshape(-1, 1))])
+        return triangle(block.features.deviations(q, mean) * np.sqrt(q.T.reshape(-1, 1)))
 
-    return blocks.reduce(local, triangle)
+    return blocks.reduce(local, lambda parts: triangle(np.concatenate(parts)))
 
 
 def centred_scores(block: Block, q: Array, mean: Array | None, direction: Array) -> Array:

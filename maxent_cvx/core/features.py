@@ -246,13 +246,13 @@ class PerLabel:
         spread = sparse.csr_array((design.data, columns, design.indptr), shape=shape)
         return spread[:, self.first * self.width :]
 
-    def deviations(self, q: Array, mean: None) -> Array:
+    def deviations(self, q: Array, mean: Array | None) -> Array:
         coding = np.eye(self.labels)[:, self.first :]
         offsets = coding - ratio(q, q.sum(axis=0)).T[:, None, self.first :]
         design = dense(self._design(self.table))
         return (offsets[..., None] * design[:, None, None, :]).reshape(q.size, self.count)
 
-    def covariance(self, q: Array, mean: None, dtype: Any = np.float64) -> Array:
+    def covariance(self, q: Array, mean: Array | None, dtype: Any = np.float64) -> Array:
         """A Laplacian over pairs of labels, which has no ``p − p²`` to cancel."""
         labels, width = self.labels, self.width
         roots = ratio(q, np.sqrt(q.sum(axis=0)))
@@ -267,7 +267,7 @@ class PerLabel:
         grid[own, :, own, :] = -grid.sum(axis=2)
         return -pairs[self.first * width :, self.first * width :]
 
-    def variances(self, q: Array, mean: None) -> Array:
+    def variances(self, q: Array, mean: Array | None) -> Array:
         spread = (q * np.maximum(1 - ratio(q, q.sum(axis=0)), 0))[self.first :]
         if len(spread) and (spread == spread[0]).all():
             squares = np.tile(weighted_squares(self.table, spread[0]), (len(spread), 1))

@@ -267,7 +267,7 @@ class BaseProblem(Frozen):
         measured = audit(program, state, given)
         if measured.stray > 0 or measured.ratio_excess > 1e-6:
             return np.inf
-        return float(measured.divergence + program.dual(state.w, state.w @ measured.moments))
+        return float(measured.divergence + program.dual(state.w, float(state.w @ measured.moments)))
 
     def derivation(self) -> Derivation:
         """From this problem's primal to its dual, as text, ``.markdown()`` or ``.latex()``."""

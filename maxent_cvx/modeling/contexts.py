@@ -1,6 +1,6 @@
 """The cells of a conditional model: each sample's context with each label."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from contextlib import suppress
 from functools import cached_property
@@ -63,10 +63,10 @@ class Contexts:
             xs = list(map(Row, nw.from_native(xs).iter_rows(named=True)))
         elif getattr(xs, "ndim", 2) == 1 and hasattr(xs, "tolist"):
             xs = xs.tolist()
-        seen: dict[Hashable, int] = {}
+        seen: dict[Any, int] = {}
         with suppress(TypeError):  # contexts that cannot be hashed are each evaluated
-            which = np.array([seen.setdefault((type(x), x), len(seen)) for x in xs], int)
-            return [x for _, x in seen], which  # type: ignore[misc, has-type]
+            which = np.array([seen.setdefault((type(x), x), len(seen)) for x in xs], np.intp)
+            return [x for _, x in seen], which
         return list(xs), np.arange(len(self.index))
 
     def _calls(self, function: Callable[..., Any], what: str) -> tuple[list[Any], Callable]:

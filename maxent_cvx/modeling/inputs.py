@@ -109,7 +109,7 @@ def numeric(values: Any, what: str, place: Place) -> Table:
             table.sum_duplicates()
         return table
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     if isinstance(values, pd.DataFrame) and all(t.kind in "biuf" for t in values.dtypes):
         is_plain = values.dtypes.nunique() == 1 and isinstance(values.dtypes.iloc[0], np.dtype)
         values = values.to_numpy() if is_plain else values.to_numpy(float, na_value=np.nan)

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.arrays import Array, Table
-from ..core.blocks import Block, Blocks, collect_block, reduce_block, total
+from ..core.blocks import Block, Blocks, Merge, collect_block, reduce_block, total
 from ..core.features import Features, with_parts
 from .inputs import first_where, is_lazy
 
@@ -36,7 +36,7 @@ class LazyBlocks(Blocks):
     def map(self, function: Callable[[Block], R]) -> list[R]:
         return list(dask.compute(*self._mapped(function).to_delayed()))
 
-    def reduce(self, function: Callable[[Block], R], merge: Callable[[list[R]], R] = total) -> R:
+    def reduce(self, function: Callable[[Block], R], merge: Merge = total) -> R:
         parts = list(self._mapped(partial(reduce_block, function, merge)).to_delayed())
         while len(parts) > _FAN_IN:
             groups = (parts[i : i + _FAN_IN] for i in range(0, len(parts), _FAN_IN))
@@ -76,7 +76,7 @@ def _block(template: Features, fields: list[str], start: Array, *chunks: Any) ->
             (chunk,) = chunk
         tables.append(sparse.csr_array(chunk) if sparse.issparse(chunk) else np.asarray(chunk))
     count = len(tables) - len(fields)
-    by_row = dict(zip(fields, tables[count:], strict=True))
+    by_row: dict[str, Any] = dict(zip(fields, tables[count:], strict=True))
     return Block(with_parts(template, tables[:count]), start=int(start[0]), **by_row)
 
 

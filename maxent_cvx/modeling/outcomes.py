@@ -40,7 +40,9 @@ class Outcomes:
     labels = None
 
     def __init__(self, outcomes: Any) -> None:
-        self.frame = self._given = self._source_index = None
+        self.frame: Any = None
+        self._given: list[Any] | None = None
+        self._source_index: pd.Index | None = None
         if nw.dependencies.is_into_dataframe(outcomes):
             is_pandas = isinstance(outcomes, pd.DataFrame)
             self.frame = outcomes.copy(deep=outcomes.size < 100_000) if is_pandas else outcomes
@@ -106,7 +108,7 @@ class Outcomes:
         return table, pd.Index(feature.columns) if is_frame else None
 
     def _of_frame(self, feature: Any, what: str) -> Any:
-        frame: Any = self.frame
+        frame = self.frame
         if callable(feature):
             own = frame.copy(deep=False) if isinstance(frame, pd.DataFrame) else frame
             return applied(feature, what, lambda _: "the frame of outcomes", [own])[0]

@@ -37,7 +37,8 @@ def _two_cell_program(program: Program) -> Program:
     low, high = program.ratio_bounds
 
     def paired(block: Block) -> list[tuple[Array, Array]]:
-        prior = np.exp(block.grid(block.log_prior))[:, 0]
+        assert block.log_prior is not None
+        prior = np.exp(block.log_prior)
         ends = np.c_[np.full(len(prior), low), np.minimum(high, 2 / np.maximum(prior, 1e-300))]
         table = np.c_[dense(block.features.table), np.ones(len(prior))]
         return [((ends[:, :, None] * table[:, None, :])[prior > 0], prior[prior > 0])]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg, sparse
 
+from ..core import arrays
 from ..core.arrays import Array, Table, dense, scale_rows, stack_rows
 from ..core.blocks import Block, joined
 from ..core.dependence import dependence
@@ -128,7 +129,7 @@ def _triangle(cells: Cells, table: Array) -> tuple[Array, Array]:
     """The hard equalities, and the triangular factor of their covariance."""
     columns = np.flatnonzero((cells.lower == cells.upper) & (cells.softness == 0))
     flat = cells.mass / np.bincount(cells.group)[cells.group]
-    return columns, np.linalg.qr(table[:, columns] * np.sqrt(flat)[:, None], mode="r")
+    return columns, arrays.triangle(table[:, columns] * np.sqrt(flat)[:, None])
 
 
 def _is_well_conditioned(cells: Cells) -> bool:

@@ -86,7 +86,7 @@ def read(primal: Primal, undo: Undo, iterations: int) -> ConicAnswer:
     p = cells.spread(primal.p.value)
     if cells.kept.ndim == 2:  # groups with no mass were left out, and have no answer
         used, known = cells.kept.any(axis=1), log_z
-        log_z = np.full(len(used), np.nan)
+        log_z = np.full(len(p), np.nan)
         log_z[used], p[~used] = known, np.nan
     return ConicAnswer(p, w, log_z, iterations)
 
