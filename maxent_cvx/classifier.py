@@ -100,7 +100,7 @@ class MaxEntClassifier(ClassifierMixin, BaseEstimator):
         self.solution_ = problem.solve(self.solver, tol=self.tol).without_data()
         self.classes_ = classes
         self.coef_, self.intercept_ = self._coefficients(is_penalised=strength > 0)
-        self.n_iter_ = np.array([len(self.solution_.history) - 1])
+        self.n_iter_ = np.array([self.solution_.iterations])
         return self
 
     def predict_proba(self, X: Any) -> Any:

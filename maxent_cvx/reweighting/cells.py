@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..core.arrays import Array, Table
 
-DENSE_LEVELS = 12  # the mean number of levels up to which dense indicators solve faster
+DENSE_LEVELS = 12  # up to this mean number of levels, dense indicators suit dense neighbours
 
 
 def composed(level: Any) -> Any:
@@ -69,8 +69,8 @@ def pooled(columns: Sequence[Coded]) -> Cells:
         key += 1
     if size > 4 * rows:  # a table by key would be mostly empty
         key, size = _renumbered(key)
-    key, example = key.astype(np.intp, copy=False), np.full(size, -1)
-    example[key] = np.arange(rows)
+    key, example = key.astype(np.intp, copy=False), np.full(size, -1, np.min_scalar_type(-rows))
+    example[key] = np.arange(rows, dtype=example.dtype)
     occurs = example >= 0
     return Cells((occurs.cumsum() - 1).take(key), example[occurs])
 
@@ -80,12 +80,12 @@ def _renumbered(key: Array) -> tuple[Array, int]:
     return codes, len(seen)
 
 
-def indicators(variables: Sequence[tuple[Array, int]]) -> Table:
+def indicators(variables: Sequence[tuple[Array, int]], alone: bool = False) -> Table:
     """A column for each level of each variable, given by its codes and its number of levels."""
     codes, widths = zip(*variables, strict=True)
     starts = np.cumsum([0, *widths])
     columns = np.column_stack(codes) + starts[:-1]
-    if starts[-1] <= DENSE_LEVELS * len(widths):
+    if not alone and starts[-1] <= DENSE_LEVELS * len(widths):
         table = np.zeros((len(columns), starts[-1]), bool)
         np.put_along_axis(table, columns, True, axis=1)
         return table

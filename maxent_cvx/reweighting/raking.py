@@ -82,7 +82,7 @@ def reweight(
     # Rows that no target tells apart get the same ratio, so their cell can stand for them.
     is_pooled = bool(wanted) and not averages and not extra
     if wanted:
-        cells = _by_cell(rows, wanted, base)
+        cells = _by_cell(rows, wanted, base, is_pooled)
         table = cells.indicators if is_pooled else cells.indicators[cells.of_row]
         declared[cells.names[0]] = E(table, names=cells.names) == cells.targets
         before.append(cells.before)
@@ -128,7 +128,7 @@ class _ByCell(NamedTuple):
     before: Spread
 
 
-def _by_cell(rows: Frame, margins: Sequence[Margin], base: Array | None) -> _ByCell:
+def _by_cell(rows: Frame, margins: Sequence[Margin], base: Array | None, alone: bool) -> _ByCell:
     used = dict.fromkeys(name for margin in margins for name in margin.columns)
     by_row = {name: Coded.of(rows.column(name, "margins")) for name in used}
     cells = pooled(list(by_row.values()))
@@ -142,7 +142,7 @@ def _by_cell(rows: Frame, margins: Sequence[Margin], base: Array | None) -> _ByC
         index if len(columns) > 1 else index.get_level_values(0),
         cells.of_row,
         sums / sums.sum(),
-        indicators(variables),
+        indicators(variables, alone),
         [level_name(margin.columns, level) for margin, _ in found for level in margin.levels],
         np.concatenate([margin.targets / margin.total for margin, _ in found]),
         Spread.joined([Spread.of_levels(codes, width, sums) for codes, width in variables]),
