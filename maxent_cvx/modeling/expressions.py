@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-
 _LARGEST_SD = 1e140  # its square must be a float
 
 
@@ -89,7 +88,7 @@ class Expectation:
         >>> from maxent_cvx import Problem
         >>> die = Problem(range(1, 7), {"mean": E(lambda k: k).near(4.5, sd=1)})
         >>> print(die.solve().moments.loc["mean", "achieved"].round(3))
-        4.238
+        4.237
         """
         if isinstance(target, Expectation):
             return (self - target).near(0.0, sd)
@@ -133,7 +132,7 @@ class Expectation:
                 "linear in the probabilities. Give both the same `given` object, or bound each."
             )
         names = other.names if self.names is None else self.names
-        if names is not None and other.names is not None and [*names] != [*other.names]:
+        if names is not None and other.names is not None and names != other.names:
             raise ValueError("Expectations whose columns have different names cannot be combined.")
         terms, constant = self.terms + other.terms, self.constant + other.constant
         return Expectation(terms, constant, self.given, names)
@@ -238,7 +237,11 @@ def E(feature: Any, *, given: Any = None, names: Sequence[Hashable] | None = Non
     >>> print(die.solve().weights["mean"].round(6))
     0.371049
     """
-    return Expectation((Term(1.0, feature, False),), given=given, names=names)
+    if isinstance(names, str):
+        raise TypeError(f"names: expected a name for each column, such as [{names!r}].")
+    return Expectation(
+        (Term(1.0, feature, False),), 0.0, given, None if names is None else [*names]
+    )
 
 
 def P(event: Any, *, given: Any = None) -> Expectation:

@@ -1,4 +1,6 @@
-"""The sampling covariance of fitted weights: the inverse of the Fisher information N·H."""
+"""Inference from a solution. The weights' covariance inverts the Fisher information, N·H."""
+
+from numbers import Integral
 
 import numpy as np
 
@@ -47,3 +49,9 @@ def weight_covariance(declared: Declared, answer: Answer, samples: float | None)
         raise ValueError("There are no standard errors: the information matrix is singular.")
     root = np.apply_along_axis(declared.centring.weights_out, 0, root)
     return root @ root.T / samples
+
+
+def draw_count(size: object) -> int:
+    if not isinstance(size, Integral) or size < 0:
+        raise ValueError(f"size must be a whole number of draws; got {size!r}.")
+    return int(size)

@@ -27,8 +27,10 @@ class Compiled:
         """The system is on the entries of ``p`` that are ``kept``; the others are zero."""
         # Each probability's cost is its position, which finds it among cvxpy's columns.
         position = np.arange(1.0, p.size + 1) @ cp.vec(p, order="C")
-        problem = cp.Problem(cp.Minimize(position), list(constraints))
-        data, chain, inverse = problem.get_problem_data("CLARABEL", ignore_dpp=True, solver_opts={})
+        problem = cp.Problem(
+            cp.Minimize(position), [*constraints, cp.Constant(0) <= 1]
+        )  # never empty
+        data, chain, inverse = _standard_form(problem)
         order = np.argsort(np.where(data["c"] > 0, data["c"], np.inf), kind="stable")
         A, b = sparse.csr_array(data["A"])[:, order], data["b"]
         system = System(A, b, Cones.listed(data["dims"]), p.size, 1.0)
@@ -91,6 +93,10 @@ class Raw:
         return {k: v if len(v) != 1 or _is_group(self.named[k]) else v[0] for k, v in plain.items()}
 
 
+def _standard_form(problem: Any) -> Any:
+    return problem.get_problem_data("CLARABEL", ignore_dpp=True, solver_opts={})
+
+
 def _is_group(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | np.ndarray | cp.Expression)
 
@@ -114,8 +120,14 @@ def _check(constraint: Any, what: str) -> None:
             f"{what} is not convex by cvxpy's rules (DCP), which take convex <= concave and "
             f"affine == affine. It is {str(constraint)[:200]}"
         )
-    for leaf in [*constraint.parameters(), *constraint.constants()]:
-        if leaf.value is None:
-            raise ValueError(f"{what} has a parameter with no value.")
-        if np.isnan(leaf.value.data if sparse.issparse(leaf.value) else leaf.value).any():
-            raise ValueError(f"{what} holds a NaN.")
+    values = [leaf.value for leaf in (*constraint.parameters(), *constraint.constants())]
+    if any(value is None for value in values):
+        raise ValueError(f"{what} has a parameter with no value.")
+    if not all(np.isfinite(v.data if sparse.issparse(v) else v).all() for v in values):
+        with np.errstate(all="ignore"):
+            data = _standard_form(cp.Problem(cp.Minimize(0), [constraint]))[0]
+        b, dims = data["b"].copy(), data["dims"]
+        bounds = b[dims.zero : dims.zero + dims.nonneg]
+        bounds[bounds == np.inf] = 0
+        if not np.isfinite(np.r_[data["A"].data, b]).all():
+            raise ValueError(f"{what} holds a NaN, or an infinity that is not just an open bound.")

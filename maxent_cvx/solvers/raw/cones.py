@@ -115,5 +115,7 @@ class Cones(NamedTuple):
                 return [cp.reshape(unfolded[k], shape, order="C") >> 0 for k in range(self.number)]
             case "exponential":
                 return [cp.ExpCone(points[:, 0], points[:, 1], points[:, 2])]
+        if self.size == 3:
+            return [cp.PowCone3D(points[:, 0], points[:, 1], points[:, 2], self.powers[0])]
         powers = np.tile(np.array(self.powers)[:, None], self.number)
         return [cp.PowConeND(points[:, :-1].T, points[:, -1], powers)]

@@ -19,7 +19,7 @@ from ...core.blocks import Block
 from ...core.certificate import certify
 from ...core.checks import Check
 from ...core.errors import SolveError
-from ...core.exponential import closed_form, evaluate
+from ...core.exponential import evaluate, log_probabilities
 from ...core.program import Program
 from ..answer import Answer, ConicAnswer
 from ..conic import SETTINGS, ratio_box, run
@@ -35,6 +35,7 @@ from .verdicts import ZERO, Exposure, NoDistribution, conflict, exposure
 
 RAW_TOLERANCE = 1e-7  # what an interior-point method can be held to
 TINY = 1e-14  # smaller probabilities come from the closed form alone
+UNBOUNDED = 1e4  # a multiplier this large, in standard units, is probably diverging
 NEWTON_STEPS = 12
 
 
@@ -94,41 +95,47 @@ def _tilted(program: Program, tilt: Array) -> Program:
     return replace(program, blocks=program.blocks.with_log_prior(log_prior))
 
 
+def _log_closed_form(program: Program, w: Array) -> Array:
+    state = evaluate(program.blocks, w)
+    return program.blocks.collect(lambda block: block.by_row(log_probabilities(block, state)))
+
+
 def _own_answer(joint: Joint, solver: str, options: Mapping[str, Any]) -> tuple[ConicAnswer, Array]:
     """The raw constraints act on a copy of p. The dual of the equality that ties it is the tilt."""
     primal, system = joint.primal, joint.raw.system
     x = cp.multiply(system.typical, cp.Variable(system.A.shape[1]))
     tie = primal.p == x[: system.width]
     constraints = [*primal.constraints, tie, *system.by_cone(system.b - system.A @ x)]
-    own = read(primal, joint.undo, run(primal.objective, constraints, solver, options))
+    own = read(primal, joint.undo, run(primal.objective(solver), constraints, solver, options))
     return own, joint.cells.spread(-tie.dual_value / joint.cells.mass)
 
 
-def _newton_step(joint: Joint, p: Array) -> Point:
+def _newton_step(joint: Joint, log_p: Array) -> Point:
     """The optimum of the entropy's quadratic model at p, under all the constraints."""
-    system, cells = joint.system, joint.cells
+    system, cells, p = joint.system, joint.cells, np.exp(log_p)
     free, misses = np.zeros(joint.raw.system.auxiliaries), joint.declared.units.columns[len(p) :]
     start = np.r_[p, free, 0 * misses]
     # In these units a cell's curvature is one, in an objective that is a sum and not a mean.
     units = np.r_[np.sqrt(np.maximum(p, TINY) / cells.mass), free, 1 / misses] / np.sqrt(len(p))
     curvature = 1.0 * (units > 0)
     units[units == 0] = 1
-    slope = np.r_[len(p) * cells.mass * (np.log(p) - cells.log_prior), free, 0 * misses]
+    slope = np.r_[len(p) * cells.mass * (log_p - cells.log_prior), free, 0 * misses]
     A, b = system.A @ sparse.diags_array(units), system.b - system.A @ start
     step, y = replace(system, A=A, b=b, unit=1.0).minimise(slope * units, curvature)
     return Point(start + units * step, y / len(p))
 
 
-def _refined(program: Program, joint: Joint, p: Array, tol: float) -> Point:
+def _refined(program: Program, joint: Joint, log_p: Array, tol: float) -> Point:
     """Newton's method on the primal, until the closed form at its multipliers stops improving."""
     cells = joint.cells
     tried: list[tuple[float, Point]] = []
     for _ in range(NEWTON_STEPS):
-        point = _newton_step(joint, np.maximum(p, 1e-300))
-        blocks = _tilted(program, joint.tilt(point.y)).blocks
-        closed = closed_form(blocks, evaluate(blocks, joint.weights(point.y)))[cells.kept]
-        stepped = point.x[: len(p)]
-        p = np.where(stepped > TINY, stepped, np.minimum(closed, np.maximum(p, TINY)))
+        point = _newton_step(joint, log_p)
+        tilted = _tilted(program, joint.tilt(point.y))
+        log_closed = _log_closed_form(tilted, joint.weights(point.y))[cells.kept]
+        closed, stepped = np.exp(log_closed), point.x[: len(log_p)]
+        log_p = np.minimum(log_closed, np.maximum(log_p, np.log(TINY)))
+        np.log(stepped, out=log_p, where=stepped > TINY)
         checks = raw_checks(joint.raw.system, joint.raw_part(point, closed), tol)
         error = max(cells.mass @ abs(closed - stepped), *(check.value for check in checks))
         least = min((before for before, _ in tried), default=np.inf)
@@ -141,10 +148,11 @@ def _refined(program: Program, joint: Joint, p: Array, tol: float) -> Point:
 def raw_checks(system: System, point: Point, tol: float) -> list[Check]:
     """The optimality conditions of the raw constraints, by arithmetic alone."""
     tol, force = max(tol, RAW_TOLERANCE), np.max(abs(point.y), initial=1)
+    rounding = min(system.rounding(*point), 100 * tol)
     return [
         Check("raw constraints", system.violation(point.x), tol),
         Check("raw duals", system.dual_violation(point.y) / force, tol),
-        Check("raw slackness", system.complementarity(*point), tol),
+        Check("raw slackness", system.complementarity(*point), tol + rounding),
     ]
 
 
@@ -155,8 +163,7 @@ def _solved(
     cells, system = joint.cells, joint.raw.system
     own, own_tilt = _own_answer(joint, solver, options)
     first = _tilted(program, own_tilt)
-    start = closed_form(first.blocks, evaluate(first.blocks, own.w))[cells.kept]
-    point = _refined(program, joint, start, effort.tol)
+    point = _refined(program, joint, _log_closed_form(first, own.w)[cells.kept], effort.tol)
     tilt = joint.tilt(point.y)
     tilted = _tilted(program, tilt)
     fit = maximise(tilted, effort, joint.weights(point.y))
@@ -170,10 +177,18 @@ def _solved(
     # The bound on the distance is for the tilted problem alone, so it is not reported.
     checks = [check for check in answer.checks if check.name != "distance to optimum"]
     checks += [closed, log_z, Check("refinement", moved, closed.tolerance)]
+    own_checks = raw_checks(system, point, effort.tol)
+    if not all(check.ok for check in own_checks) and abs(point.y).max() > UNBOUNDED:
+        duals = raw.duals()
+        worst = max(duals, key=lambda name: sum(abs(values).sum() for values in duals[name]))
+        raise SolveError(
+            f'subject_to: "{worst}" can only just be met, so its dual value has no bound and no '
+            "answer verifies. Loosen it slightly, or say what it forces with ==."
+        )
     divergence = answer.measured.divergence + cells.mass @ (p * tilt[cells.kept])
     return replace(
         answer,
-        checks=(*checks, *raw_checks(system, point, effort.tol)),
+        checks=(*checks, *own_checks),
         certificate=None,
         gap=answer.gap + float(point.y @ (system.b - system.A @ point.x)),
         measured=answer.measured._replace(divergence=divergence),

@@ -13,7 +13,7 @@ import clarabel
 import numpy as np
 from scipy import sparse
 
-from ...core.arrays import Array, Table, scale_rows
+from ...core.arrays import EPS, Array, Table, scale_rows
 from .cones import Cones
 
 # Clarabel goes on while it can gain digits. What it reached is measured afterwards.
@@ -126,6 +126,10 @@ class System:
         """The constraints' part of the duality gap, summed without cancellation between cones."""
         by_cone = np.bincount(self.cone_of_row, y * (self.b - self.A @ x))
         return float(abs(by_cone).sum() + abs(y @ self.A * x)[self.width :].sum())
+
+    def rounding(self, x: Array, y: Array) -> float:
+        """What float64 leaves uncertain in the complementarity."""
+        return 16 * EPS * float(abs(y) @ (abs(self.A) @ abs(x) + abs(self.b)))
 
     def minimise(self, cost: Array, curvature: Any = 0.0) -> Point:
         """Clarabel's last iterate for ``cost·x + curvature·x² / 2``, whatever its status."""

@@ -27,26 +27,40 @@ class Units(NamedTuple):
 
 
 def standardised(system: System) -> tuple[System, Units]:
+    """Rows and auxiliaries are scaled, and two kinds of cone are balanced at a typical point.
+
+    cvxpy writes x² ≤ t as x² ≤ u·v with u = 1 and v = t, in a cone whose first two rows are u + v
+    and u − v. It writes x ≤ log p as x ≤ u·log(v / u), with u = 1 and v = p. Solvers lose the
+    digits of the smaller of u and v, so the two are brought to one size.
+    """
     scaled, units = _equilibrated(system, ())
-    first = _squares(system)
-    if not len(first):
-        return scaled, units
-    # cvxpy writes x² ≤ t as x² ≤ u·v with u = 1 and v = t, in a cone whose first two rows are
-    # u + v and u − v. The smaller loses its digits there, unless u and v are brought to one size.
-    mixing = _mixing(first, len(system.b))
-    sides, factors = _changed(system, mixing), np.ones(len(system.b))
-    for _ in range(3):
+    squares, logs = _squares(system), np.flatnonzero(system.rows_of("exponential"))[1::3]
+    u, rows = np.r_[squares, logs], len(system.b)
+    mixing, growth = _mixing(squares, rows), np.zeros(len(u))
+    sides = _changed(system, mixing)
+    for _ in range(3 if len(squares) else min(len(logs), 1)):
         x = _inner_point(scaled)
         if scaled.violation(x) > 1e-6:
             break
-        sizes = np.maximum(abs(sides.b - sides.A @ (x * units.columns)), 1e-300) * factors
-        step = np.sqrt(np.clip(sizes[first + 1] / sizes[first], 1e-16, 1e16))
-        if (abs(np.log10(step)) < 0.5).all():
+        sizes = np.log(np.maximum(abs(sides.b - sides.A @ (x * units.columns)), 1e-300))
+        wanted = np.clip(sizes[u] - sizes[u + 1], growth - 36, growth + 36)
+        wanted[len(squares) :] = wanted[len(squares) :].clip(-15, 15)
+        if (abs(wanted - growth) < 2).all():
             break
-        factors[first] *= step
-        factors[first + 1] /= step
-        scaled, units = _equilibrated(system, (mixing, sparse.diags_array(factors.copy()), mixing))
+        growth = wanted
+        scaled, units = _equilibrated(
+            system, (mixing, _balancing(squares, logs, growth, rows), mixing)
+        )
     return scaled, units
+
+
+def _balancing(squares: Array, logs: Array, growth: Array, rows: int) -> Table:
+    """Multiplies each v / u by ``exp(growth)``. The arrays give the row of each u."""
+    of_squares, of_logs = np.split(growth, [len(squares)])
+    diagonal, above = np.zeros(rows), np.zeros(rows - 1)
+    diagonal[squares], diagonal[squares + 1] = -of_squares / 2, of_squares / 2
+    diagonal[logs + 1] = above[logs - 1] = of_logs
+    return sparse.diags_array([np.exp(diagonal), above], offsets=[0, 1], format="csr")
 
 
 def _changed(system: System, change: Table) -> System:

@@ -56,7 +56,7 @@ def _widened(system: System, column: Array, floor: Array) -> System:
 
 
 def _refutation(system: System, group: Array) -> Array | None:
-    """The multipliers of the least loosening that admits a point, if they prove that none exists."""
+    """The multipliers of the least loosening that admits a point, if they refute the system."""
     equal, rows = system.rows_of("zero"), len(system.b)
     # Each equality becomes two inequalities, so that every row can be loosened.
     cones = [c._replace(kind="non-negative") if c.kind == "zero" else c for c in system.cones]
