@@ -10,7 +10,7 @@ from numpy.polynomial import legendre
 
 from .arrays import Array
 from .panels import Panels
-from .quadrature import LOG_WEIGHTS, NODES, ORDER
+from .quadrature import LOG_WEIGHTS, NODES, ORDER, Mesh, Score
 
 DEEPEST = -100  # nats: a tail is accurate in relative terms down to about here
 _TO_SERIES = np.linalg.inv(legendre.legvander(2 * NODES - 1, ORDER - 1))
@@ -25,11 +25,14 @@ class Cumulative:
     integral: Array  # of those, from −1
 
     @staticmethod
-    def of(panels: Panels, log_density: Callable[[Panels], Array]) -> Cumulative:
-        """``panels`` resolve the density, whose logarithm at their ``NODES`` is given."""
-        panels = panels.sliced(np.array([0.25, 0.5, 0.75]))[0]
+    def of(mesh: Mesh, score: Score, log_total: float) -> Cumulative:
+        """From a mesh that resolves the density. Interpolation needs shorter panels than that."""
+        panels = mesh.panels.sliced(np.array([0.25, 0.5, 0.75]))[0]
         for remaining in range(12, -1, -1):
-            logs = log_density(panels) + panels.log_slopes(NODES)
+            table = panels.values(mesh.function, NODES)
+            with np.errstate(all="ignore"):
+                logs = np.where(table[..., -1] > -np.inf, score(table) - log_total, -np.inf)
+            logs += panels.log_slopes(NODES)
             top, floor = logs.max(axis=1), np.where(logs > -np.inf, logs, np.inf).min(axis=1)
             steep = (top > DEEPEST) & (floor < top - 4)
             if not (remaining and steep.any()):

@@ -9,7 +9,8 @@ from numpy.polynomial import chebyshev
 from .arrays import EPS, Array
 from .panels import FARTHEST, NEAREST, Function, Panels
 
-MOST = 12  # of each kind for each column, for a periodic function has no end of them
+MOST = 12  # crossings or turns of one column, for a periodic function has no end of them
+MOST_STEPS = 100
 MOST_LEVELS = 4  # a column with no more distinct values is a step function
 MOST_ROUGH = 1500  # panels searched for breaks at one time
 _STEPS = np.linspace(0, 1, 33)
@@ -29,11 +30,6 @@ def scan(lower: float, upper: float, hints: Array) -> Array:
         parts.append(np.linspace(lower, upper, 257))
     x = np.unique(np.concatenate(parts))
     return x[(lower < x) & (x < upper) & (abs(x) <= FARTHEST) & ((x == 0) | (abs(x) >= NEAREST))]
-
-
-def _plainest(x: Array, positions: Array) -> Array:
-    """The few positions that are nearest to zero."""
-    return positions[np.argsort(abs(x[positions]), kind="stable")[:MOST]]
 
 
 def _sampled(function: Function, low: Array, high: Array, column: Array) -> tuple[Array, Array]:
@@ -58,7 +54,9 @@ def crossings(function: Function, x: Array, table: Array, levels: Array) -> Arra
         else:
             known = known[(values[known] > level) | (values[known] < level)]
             sides = values[known] > level
-        for i in _plainest(x[known], np.flatnonzero(sides[1:] != sides[:-1])):
+        changes = np.flatnonzero(sides[1:] != sides[:-1])
+        # A periodic function crosses everywhere, which says nothing of where the mass is.
+        for i in changes if len(changes) <= (MOST_STEPS if is_step else MOST) else ():
             left, right = known[i : i + 2]
             if exact := [*x[left + 1 : right][values[left + 1 : right] == level]]:
                 found.append(min(exact, key=abs))
@@ -84,7 +82,7 @@ def _length(value: float) -> int:
 
 
 def peaks(function: Function, x: Array, table: Array, both: bool = True) -> Array:
-    """The highest local maxima of each column and, if ``both``, the lowest minima."""
+    """The highest local maxima of each column; or, if ``both``, its turns nearest to zero."""
     found, brackets = [], []
     for column, values in enumerate(table.T):
         known = np.flatnonzero(~np.isnan(values))
@@ -92,7 +90,7 @@ def peaks(function: Function, x: Array, table: Array, both: bool = True) -> Arra
         slopes = np.sign(np.diff(np.clip(values, -FARTHEST, FARTHEST)))
         moves = np.flatnonzero(slopes)
         turns = np.flatnonzero(slopes[moves[1:]] != slopes[moves[:-1]])
-        order = _plainest(at[moves], turns)
+        order = turns[np.argsort(abs(at[moves[turns]]), kind="stable")[:MOST]]
         if not both:
             turns = turns[slopes[moves[turns]] > 0]
             order = turns[np.argsort(-values[moves[turns] + 1], kind="stable")[:MOST]]
@@ -143,7 +141,40 @@ def breaks(function: Function, panels: Panels, floor: Array) -> Array:
         if not rough.any():
             break
         panels, origin = panels.take(rough), origin[rough]
-        middles = panels.points(np.array([0.5]))[:, 0]
+        middles = panels.middles
         panels, parent = panels.sliced(_EIGHTHS)
         origin = origin[parent]
     return np.concatenate(found)
+
+
+def landmarks(function: Function, x: Array, table: Array, levels: Array) -> tuple[Array, Array]:
+    """Where the columns cross their levels or step, and where they turn."""
+    turns = peaks(function, x, table)
+    if len(fresh := np.setdiff1d(turns, x)):  # a narrow dip may cross between points of the grid
+        order = np.argsort(x := np.r_[x, fresh])
+        x, table = x[order], np.r_[table, function(fresh)][order]
+    return np.unique(crossings(function, x, table, levels)), turns
+
+
+def recessions(function: Function, lower: float, upper: float) -> Array:
+    """A row for each end: the rates at which columns grow without bound there, or else zero.
+
+    The last column is a log prior. Where that rules the end out, nothing grows.
+    """
+    found = []
+    for end, inward in ((lower, 1), (upper, -1)):
+        if np.isinf(end):
+            x = -inward * 2.0 ** np.arange(0, 997, 4)
+        else:
+            with np.errstate(over="ignore"):
+                x = end + inward * max(np.spacing(abs(end)), NEAREST) * 8.0 ** np.arange(
+                    332, -1, -1
+                )
+        table = function(x[(lower < x) & (x < upper)])
+        rows, rates = table[table[:, -1] > -np.inf][-6:], np.zeros(table.shape[1])
+        if len(rows) == 6 and table[-1, -1] != -np.inf:
+            steps = np.diff(rows, axis=0)
+            is_steady = (steps[1:] * np.sign(steps[:-1]) > 0.99 * abs(steps[:-1])).all(axis=0)
+            rates = steps[-1] * (is_steady & (steps[-1] * np.sign(rows[-1]) > 1e-9))
+        found.append(rates[:-1])
+    return np.array(found)

@@ -36,6 +36,16 @@ class Panels(NamedTuple):
         """The lower and the upper end of each, in two columns."""
         return self.anchor[:, None] + np.sort(np.c_[self.near, self.far])
 
+    @property
+    def middles(self) -> Array:
+        return self.points(np.array([0.5]))[:, 0]
+
+    @property
+    def tips(self) -> Array:
+        """The offset of the nearest point to the anchor that a function can be asked about."""
+        beside = abs(np.nextafter(self.anchor, np.copysign(np.inf, self.far)) - self.anchor)
+        return np.copysign(np.maximum(beside, NEAREST), self.far)
+
     def _scales(self) -> tuple[Array, Array, Array]:
         is_linear = self.near == 0
         base = np.where(is_linear, self.far, self.near)
@@ -82,7 +92,7 @@ class Panels(NamedTuple):
                 (second - first) / (first - anchor)
             )
             change = (beside - table[moved]) * share[:, None]
-        table[moved] += np.where(np.isfinite(change), change, 0.0)
+            table[moved] += np.where(np.isfinite(change), change, 0.0)
         return table.reshape(*offsets.shape, table.shape[1])
 
     def divided(self, owner: Array, offsets: Array) -> tuple[Panels, Array]:
@@ -123,8 +133,13 @@ class Panels(NamedTuple):
 
 
 def graded(lower: float, upper: float, anchors: Array) -> Panels:
-    """Panels over the whole interval, which widen away from each anchor and each finite end."""
-    spots = np.unique(np.r_[anchors, [end for end in (lower, upper) if np.isfinite(end)]])
+    """Panels over the whole interval, which widen away from anchors, zero and finite ends."""
+    ends = np.array([end for end in (lower, upper) if np.isfinite(end)])
+    anchors = np.r_[anchors, 0.0]
+    anchors = anchors[(lower < anchors) & (anchors < upper)]
+    # Where floats are few between a point and an end, only the end can anchor them.
+    is_crowded = (abs(anchors[:, None] - ends) < 1e-8 * abs(ends)).any(axis=1)
+    spots = np.unique(np.r_[anchors[~is_crowded], ends])
     halves = np.diff(spots) / 2
     before = np.r_[FARTHEST if lower == -np.inf else 0.0, halves]
     after = np.r_[halves, FARTHEST if upper == np.inf else 0.0]
@@ -139,4 +154,4 @@ def graded(lower: float, upper: float, anchors: Array) -> Panels:
                 edges = side * np.r_[0, np.ldexp(first, octaves), reach]
                 rows.append(np.c_[np.full(len(edges) - 1, spot), edges[:-1], edges[1:]][::side])
     anchor, near, far = np.concatenate(rows).T
-    return Panels(anchor, near, far, np.full(len(far), 2))
+    return Panels(anchor, near, far, np.full(len(far), 2)).cut(anchors[is_crowded])[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,22 +12,33 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array
+from ..core.checks import Check
+from ..core.errors import InfeasibleError, SolveError
+from ..core.quadrature import rounding
 from ..core.threads import borrowed_threads
 from ..explain import summary
 from ..explain.tables import Summary, count
 from ..solvers import route
 from ..solvers.newton import Effort
 from .base import _check_tol, _progress_bar
-from .columns import named
-from .continuum.integrand import Integrand, integrand_of, samples_in
-from .continuum.log_density import prior_of
-from .continuum.refinement import first_rule, search
+from .columns import as_expectation, named
+from .continuum.integrals import watched
+from .continuum.integrand import Integrand, Reader, integrand_of, samples_in
+from .continuum.judging import Candidate, candidate_at, judged, lagrangian_of
+from .continuum.log_density import given_density, prior_of
+from .continuum.obstacles import CENTRE_IT
+from .continuum.ranges import extremes
+from .continuum.refinement import search
+from .continuum.rules import first_rule
 from .continuum.solution import DensitySolution, pointwise, refused
 from .declared import Declared
 from .frozen import result
 from .inputs import shown
 from .interval import Interval
 from .problem import Problem
+from .verification import Report
+
+NOISIEST = 4e-6  # a bound on the relative rounding error of a density that is returned
 
 
 class DensityProblem(Problem):
@@ -77,7 +89,7 @@ class DensityProblem(Problem):
 
     @property
     def has_prior(self) -> bool:
-        return self._integrand.prior.curve is not None
+        return self._integrand.prior.function is not np.zeros_like
 
     def prior_pdf(self, x: Any) -> Any:
         """The prior's density, normalised unless its integral is infinite."""
@@ -124,11 +136,107 @@ class DensityProblem(Problem):
         _check_tol(tol)
         with borrowed_threads(), _progress_bar(progress) as watch:
             found = search(self._integrand, Effort(tol, watch=watch))
-            effort = Effort(min(tol, 1e-9), watch=watch)
-            answer = route.solve(
-                found.rule.program, solver.lower(), effort, None, solver_options or {}
+            # The finite problem measures a miss against all its nodes, and tol against the mass.
+            program, spreads = found.rule.program, self._integrand.spreads(found.weighed)
+            share = np.clip(np.min(spreads / program.scale, initial=1), 1e-3, 1)
+            effort = Effort(
+                max(min(tol, 1e-9) * 10 ** np.floor(np.log10(share)), min(tol, 1e-12)), watch=watch
             )
+            if rounding(found.weighed, found.tilt.w) > NOISIEST:
+                raise SolveError(
+                    f"Rounding in the features swamps the shape of the density. {CENTRE_IT}"
+                )
+            answer = route.solve(program, solver.lower(), effort, None, solver_options or {})
             return DensitySolution(self, found.rule, answer, tol)
+
+    @cached_property
+    def _solution(self) -> DensitySolution:
+        return self.solve("newton", progress=False)
+
+    def _candidate(self, weights: Any) -> Candidate:
+        w = self._declared.by_column(self._weights(weights))
+        with borrowed_threads():
+            return candidate_at(self._integrand, self._declared.program, w, lambda: self._solution)
+
+    def closed_form(self, weights: Any) -> Callable[[Any], Any]:
+        """The density ``∝ prior·exp(w·f)``, as a function of x."""
+        density = self._candidate(weights).density
+        if not density.is_proper:
+            raise ValueError(
+                "weights: prior·exp(w·f) has an infinite integral, so it is no density."
+            )
+        return lambda x: np.exp(pointwise(density, x, self.interval))
+
+    def dual_function(self, weights: Any) -> float:
+        """``ψ(w) = min_p L(p, w)``, which is −inf where ``prior·exp(w·f)`` has no finite integral."""
+        return self._candidate(weights).dual
+
+    def lagrangian(self, p: Any, w: Any) -> float:
+        """``L(p, w) = −H(p) + w·(target − E_p(f))``, for a density p given as a function of x."""
+        with borrowed_threads():
+            density = given_density(p, "p", self.interval)
+            return lagrangian_of(
+                self._integrand, self._declared.program, density, self._candidate(w).w
+            )
+
+    def verify(self, probabilities: Any = None, weights: Any = None, tol: float = 1e-6) -> Report:
+        """Judge anybody's answer: a density (a function of x or a SciPy distribution), or weights.
+
+        Examples
+        --------
+        >>> from scipy import stats
+        >>> from maxent_cvx import E, Interval, Problem
+        >>> waiting = Problem(Interval(0, np.inf), {"mean": E(lambda x: x) == 2})
+        >>> waiting.verify(stats.expon(scale=2)).ok, waiting.verify(stats.gamma(2)).ok
+        (True, False)
+        """
+        if probabilities is None and weights is None:
+            raise ValueError("verify needs probabilities, weights or both.")
+        _check_tol(tol)
+        with borrowed_threads():
+            density = None
+            if probabilities is not None:
+                density = given_density(probabilities, "probabilities", self.interval)
+            try:
+                best = self._candidate(self._solution.weights)
+            except (InfeasibleError, SolveError) as error:
+                return Report([Check("has a maximiser", np.inf, 0.0)], np.nan, [str(error)])
+            own = None if weights is None else self._candidate(weights)
+            return judged(self._integrand, self._declared.program, density, own, best, tol)
+
+    def range_of(self, expectation: Any) -> tuple[float, float]:
+        """The infimum and supremum of an expectation over all feasible distributions.
+
+        Examples
+        --------
+        Cantelli's inequality:
+
+        >>> from maxent_cvx import E, Interval, P, Problem
+        >>> moments = [E(lambda x: x) == 0, E(lambda x: x**2) == 1]
+        >>> line = Problem(Interval(-np.inf, np.inf), moments)
+        >>> [round(end, 6) for end in line.range_of(P(lambda x: x > 2))]
+        [0.0, 0.2]
+        """
+        asked, integrand = as_expectation(expectation, "range_of"), self._integrand
+        reader = Reader((("range_of", asked),), self.interval)
+        with borrowed_threads():
+            x, spots = watched(reader, integrand, integrand.grid)
+            if any(curve.shape for curve in reader.curves.values()):
+                raise ValueError("range_of takes one feature at a time, not a matrix.")
+            reader.check_defined(x[integrand.prior(x) > -np.inf])
+            with suppress(SolveError):  # a range needs no maximiser, only a feasible distribution
+                search(integrand, Effort(1e-6))
+            ends = extremes(
+                integrand,
+                lambda at: np.c_[reader(at), np.ones(len(at))][:, :2],
+                np.ones(integrand.mixing.shape[1], bool),
+                spots,
+            )
+        if ends is None:
+            raise ValueError(
+                "range_of: no feasible distribution gives the condition any probability."
+            )
+        return ends[0] + asked.constant, ends[1] + asked.constant
 
     def _with(self, declared: Declared) -> Self:
         old, columns = self._integrand, declared.columns

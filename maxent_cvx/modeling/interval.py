@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.panels import FARTHEST
 from ..explain.tables import number
 from .inputs import shown
 
@@ -33,6 +34,8 @@ class Interval:
                 raise TypeError(
                     f"Interval: {name} must be a number, or ±np.inf for no end; got {shown(end)}."
                 )
+            if FARTHEST < abs(end) < np.inf:
+                raise ValueError(f"Interval: {name} is {end}. For no end, write ±np.inf.")
             object.__setattr__(self, name, float(end))
         if not self.lower < self.upper:
             raise ValueError(

@@ -40,10 +40,11 @@ class Curve:
         together = self._quietly(trial.copy())
         if known:
             singly = self._numbers([results[i] for i in known], trial[known])
+            singly = singly.ravel() if singly.size == len(known) else singly
             self.shape = singly.shape[1:]
         # A function may accept an array and yet mean something else by it, as np.max([x, 0]) does.
         with suppress(TypeError, ValueError):
-            whole = self._numbers(together, trial)
+            whole = self._numbers(together, trial).squeeze()
             for turned, table in ((False, whole), (True, whole.T)):
                 if table.shape[:1] == trial.shape and (not known or _same(table[known], singly)):
                     self.takes_arrays, self.is_transposed = True, turned
@@ -80,7 +81,7 @@ class Curve:
                 return self._numbers(values, x).reshape(len(x), *self.shape)
             (whole,) = applied(self.function, self.what, lambda _: "an array of x", [x.copy()])
         table = self._numbers(whole, x)
-        return table.T if self.is_transposed else table
+        return (table.T if self.is_transposed else table).reshape(len(x), *self.shape)
 
     def complain(self, x: float) -> None:
         """Raise the error for a point where there is no value."""
@@ -130,9 +131,7 @@ def numbers_in(function: Any) -> list[float]:
     No grid finds ``lambda x: 1000 < x < 1000.001`` by evaluation alone.
     """
     found: list[Any] = []
-    if isinstance(function, tuple):
-        found = [function]
-    elif isinstance(function, Interval):
+    if isinstance(function, Interval):
         found = [function.lower, function.upper]
     elif isinstance(function, partial):
         found = [*function.args, *function.keywords.values(), *numbers_in(function.func)]

@@ -9,14 +9,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
 from ...core.landmarks import scan
-from ...core.panels import Function
+from ...core.quadrature import LARGEST, Weighed, guarded
 from ..columns import Columns, Layout, Space, combined, evaluated
 from ..declared import Declared, Penalty, Rows, declare
 from ..expressions import Constraint, E, Expectation
@@ -24,9 +24,11 @@ from ..inputs import first_where, non_negative, numeric, shown, truth
 from ..interval import Interval
 from ..outcomes import Outcomes
 from .curves import Curve, numbers_in, place
-from .log_density import Prior
+from .log_density import LogDensity
 
-LARGEST = 1e100  # beyond this a feature counts as having overflowed
+Faces: TypeAlias = tuple[
+    tuple[Array, float], ...
+]  # a direction, and the least score that it allows
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,26 +103,12 @@ class Reader:
                 )
 
 
-def guarded(table: Array) -> Array:
-    """With the last column NaN wherever the density is not zero and a value is unusable."""
-    is_lost = ~(abs(table) < LARGEST).all(axis=1) & ~(table[:, -1] <= -LARGEST)
-    table[:, -1] = np.where(
-        is_lost, np.nan, np.where(table[:, -1] > -LARGEST, table[:, -1], -np.inf)
-    )
-    return table
-
-
-def beside(extra: Function, function: Function) -> Function:
-    """More columns, in front."""
-    return lambda x: guarded(np.c_[extra(x), function(x)])
-
-
 class Tilt(NamedTuple):
     """``log prior + w·(f − centre)`` on the faces, from a table that may have more columns first."""
 
     w: Array  # by column, but for the prior's
     centre: Array
-    faces: tuple[tuple[Array, float], ...] = ()  # a direction, and the least score that it allows
+    faces: Faces = ()
 
     def __call__(self, table: Array) -> Array:
         own, used = table[..., -1 - len(self.w) : -1], self.w != 0
@@ -134,7 +122,7 @@ class Tilt(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Integrand:
     reader: Reader
-    prior: Prior
+    prior: LogDensity
     columns: Columns  # for its names and bounds: its values are those at some one point
     from_data: Array
     grid: Array  # where the functions were first looked at
@@ -163,6 +151,10 @@ class Integrand:
             matrix[row] = -layout.pivot * (layout.owner == name)
         return matrix
 
+    def spreads(self, weighed: Weighed) -> Array:
+        """The mean absolute deviation of each of the program's features, or a bound on it."""
+        return weighed.spread[:-1] @ abs(self.mixing)
+
     def _columns(self, table: Array) -> Columns:
         count = len(self.columns.names)
         masks = dict(zip(self.columns.conditions, table[:, count:-1].T > 0.5, strict=True))
@@ -176,7 +168,7 @@ class Integrand:
 
 
 def integrand_of(
-    interval: Interval, constraints: Mapping[Hashable, Any], prior: Prior, data: Any
+    interval: Interval, constraints: Mapping[Hashable, Any], prior: LogDensity, data: Any
 ) -> Integrand:
     """``data`` is the distinct samples and their counts, or None."""
     expectations = tuple(
@@ -196,6 +188,13 @@ def integrand_of(
         means = _sample_means(reader, columns, from_data, *data)
         lower, upper = (np.where(from_data, means, b) for b in (columns.lower, columns.upper))
         columns = replace(columns, lower=lower, upper=upper)
+    nearest = np.minimum(abs(columns.lower), abs(columns.upper))
+    if (
+        j := first_where((nearest >= LARGEST) & (np.sign(columns.lower) == np.sign(columns.upper)))
+    ) is not None:
+        raise ValueError(
+            f"Constraint {shown(columns.names[j])}: its target is beyond {LARGEST:g}. Rescale it."
+        )
     return Integrand(reader, prior, columns, from_data, grid, seen)
 
 

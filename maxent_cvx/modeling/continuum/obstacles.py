@@ -7,15 +7,16 @@ demand, all mass must sit where it touches; if it exceeds it somewhere, the node
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...core.arrays import EPS, Array
 from ...core.errors import InfeasibleError, SolveError
-from ...core.landmarks import crossings, peaks
+from ...core.landmarks import MOST, crossings, peaks, recessions
 from ...core.quadrature import RULE, Mesh, Weighed
+from ...explain.summary import requirement
 from ...explain.tables import number
 from ...solvers.answer import Answer
 from ...solvers.conflicts import find_conflict
@@ -25,10 +26,15 @@ from ...solvers.newton import Effort
 from ..feasibility import _clash, listed
 from ..inputs import shown
 from .curves import place
-from .integrand import Integrand
+from .integrand import Faces, Integrand
+from .ranges import extremes
+from .rules import Rule
 
-if TYPE_CHECKING:
-    from .refinement import Rule
+CENTRE_IT = "For a narrow peak far from zero, state central moments, as in E((x − m)²)."
+HOLD_IT = (
+    "Bound the Interval, give a prior with lighter tails, or constrain a feature that grows "
+    "faster, such as a higher even moment."
+)
 
 
 class Unreached(Exception):
@@ -38,87 +44,79 @@ class Unreached(Exception):
         self.marks = marks
 
 
-class _Excess:
-    """``d·f(x)`` less the demand, searched for its greatest value over the interval."""
+class _Excess(NamedTuple):
+    """How ``d·f(x)`` compares with the demand, over the whole interval."""
 
-    def __init__(self, integrand: Integrand, mesh: Mesh, direction: Array) -> None:
-        layout, interval = integrand.layout, integrand.interval
-        self.integrand, self.coefficients = integrand, integrand.mixing @ direction
-        bounds = np.where(direction > 0, layout.lower, np.where(direction < 0, layout.upper, 0.0))
-        self.demand, self.size = float(direction @ bounds), float(abs(direction) @ abs(bounds))
-        x = np.unique(
-            np.r_[integrand.grid, mesh.points[mesh.active, RULE].ravel(), _atoms(integrand, mesh)]
-        )
-        x = x[interval(x)]
-        x = np.union1d(x, peaks(self, x, self(x), both=False))
-        self.x, (self.values, self.rounding) = x, self._measured(x)
-        self.is_above, self.is_level = (
-            self.values > self.rounding,
-            abs(self.values) <= self.rounding,
-        )
-
-    def _measured(self, x: Array) -> tuple[Array, Array]:
-        table, used = self.integrand.raw(x), self.coefficients != 0
-        with np.errstate(all="ignore"):
-            terms = table[:, :-1][:, used] * self.coefficients[used]
-            values = np.where(table[:, -1] == -np.inf, np.nan, terms.sum(axis=1) - self.demand)
-        rounding = 16 * EPS * (abs(np.where(np.isfinite(terms), terms, 0)).sum(axis=1) + self.size)
-        return values, rounding
-
-    def __call__(self, x: Array) -> Array:
-        return self._measured(x)[0][:, None]
-
-    def marks(self) -> Array:
-        """The ends of the stretches where it is above, and its highest point if it has one."""
-        found = crossings(self, self.x, self.values[:, None], np.zeros(1))
-        edges = self.x[1:][self.is_above[1:] != self.is_above[:-1]]
-        return found if len(found) else edges
+    marks: Array  # the ends of the stretches where it is above
+    touches: list[float]  # a point of each stretch where it is level
 
 
-def _atoms(integrand: Integrand, mesh: Mesh) -> Array:
-    return np.unique(mesh.panels.anchor)
+def _excess(integrand: Integrand, mesh: Mesh, direction: Array) -> _Excess:
+    layout, coefficients = integrand.layout, integrand.mixing @ direction
+    bounds = np.where(direction > 0, layout.lower, np.where(direction < 0, layout.upper, 0.0))
+
+    def terms(x: Array) -> Array:
+        table, used = integrand.raw(x), coefficients != 0
+        products = table[:, :-1][:, used] * coefficients[used]
+        return np.where(table[:, -1:] == -np.inf, np.nan, products)
+
+    def function(x: Array) -> Array:
+        return terms(x).sum(axis=1, keepdims=True) - direction @ bounds
+
+    x = np.unique(np.r_[integrand.grid, mesh.points[mesh.active, RULE].ravel(), mesh.panels.anchor])
+    with np.errstate(all="ignore"):
+        x = np.union1d(x, peaks(function, x, function(x), both=False))
+        values, sizes = function(x), np.nan_to_num(abs(terms(x)), posinf=0).sum(axis=1)
+        rounding = 16 * EPS * (sizes + abs(direction) @ abs(bounds))
+        if (is_above := values[:, 0] > rounding).any():
+            marks = crossings(function, x, values, np.zeros(1))
+            edges = x[1:][is_above[1:] != is_above[:-1]]
+            marks = marks if len(marks) else edges[np.argsort(abs(edges))[:MOST]]
+            if not len(marks):
+                raise too_close()
+            return _Excess(marks, [])
+    level = np.flatnonzero(abs(values[:, 0]) <= rounding)
+    runs = np.split(x[level], np.flatnonzero(np.diff(level) > 1) + 1)
+    return _Excess(np.zeros(0), [min(run, key=abs) for run in runs if len(run)])
 
 
-def _names(integrand: Integrand, direction: Array) -> list[Any]:
-    return integrand.columns.names[np.unique(integrand.layout.owner[direction != 0])].tolist()
+def _names(integrand: Integrand, used: Array) -> list[Any]:
+    return integrand.columns.names[np.unique(integrand.layout.owner[used])].tolist()
 
 
 def examined(integrand: Integrand, rule: Rule, direction: Array) -> Exception:
     """What a direction that rules out every density on the nodes means on the interval."""
-    program, x = rule.program, rule.declared.space.index.to_numpy()
-    x = np.r_[x, _atoms(integrand, rule.mesh)]
+    program = rule.program
+    x = np.r_[rule.declared.space.index.to_numpy(), np.unique(rule.mesh.panels.anchor)]
     table = integrand(x)
-    usable = table[:, -1] > -np.inf
-    # With the anchors as atoms, a conflict is told from a constraint that only they could meet.
-    wider = integrand.finite(x[usable], table[usable], np.full(usable.sum(), -np.log(usable.sum())))
+    x, table = x[table[:, -1] > -np.inf], table[table[:, -1] > -np.inf]
+    # With atoms at the anchors, a conflict is told from a constraint that only atoms could meet.
+    wider = integrand.finite(x, table, np.full(len(x), -np.log(len(x)))).program
+    wider = wider.keeping(program.hard & (np.isfinite(program.lower) | np.isfinite(program.upper)))
     try:
-        solve_dual(
-            wider.program.keeping(
-                program.hard & (program.lower > -np.inf) | (program.upper < np.inf) & program.hard
-            ),
-            Effort(1e-8),
-        )
+        solve_dual(wider, Effort(1e-8))
     except Refuted as refuted:
-        program, direction = wider.program, refuted.direction
+        program, direction = wider, refuted.direction
     direction = find_conflict(program, direction)[0]
     direction = direction / abs(direction).max()
-    excess = _Excess(integrand, rule.mesh, direction)
-    if excess.is_above.any():
-        marks = excess.marks()
-        return Unreached(marks) if len(marks) else too_close(integrand)
-    if excess.is_level.any():
+    excess = _excess(integrand, rule.mesh, direction)
+    if len(excess.marks):
+        return Unreached(excess.marks)
+    if excess.touches:
         return _point_masses(integrand, direction, excess)
+    rates = recessions(integrand, integrand.interval.lower, integrand.interval.upper)
+    if (rates @ integrand.mixing @ direction > 0).any():  # it would cross, beyond the floats
+        return too_close()
     return _infeasible(integrand, direction)
 
 
 def _point_masses(integrand: Integrand, direction: Array, excess: _Excess) -> SolveError:
-    level = excess.is_level
-    runs = np.split(excess.x[level], np.flatnonzero(np.diff(np.flatnonzero(level)) > 1) + 1)
-    spots = ", ".join(number(min(run, key=abs)) for run in runs[:4])
+    if not excess.touches:
+        return too_close()
     return SolveError(
-        f"No maximiser exists: {listed(_names(integrand, direction))} can be met only by point "
-        f"masses (at x = {spots}), to within rounding, and those have no density. Loosen a target; "
-        "or, for a narrow peak far from zero, state central moments, as in E((x − m)²)."
+        f"No maximiser exists: to within rounding, {listed(_names(integrand, direction != 0))} can "
+        f"be met only by point masses (at x = {', '.join(map(number, excess.touches[:4]))}), which "
+        f"have no density. Loosen a target. {CENTRE_IT}"
     )
 
 
@@ -127,81 +125,129 @@ def _infeasible(integrand: Integrand, direction: Array) -> InfeasibleError:
     multipliers = np.bincount(integrand.layout.owner, direction, len(index))
     certificate = pd.Series(multipliers, index, name="multiplier")[multipliers != 0]
     names = certificate.index.tolist()
-    where = f"on {integrand.interval}"
-    if (integrand.seen[:, -1] == -np.inf).any():
-        where += " where the prior is not zero"
-    return InfeasibleError(f"{_clash(names)} {where}. Change a target.", names, certificate)
+    where = " where the prior is not zero" * bool((integrand.seen[:, -1] == -np.inf).any())
+    sentences = [f"{_clash(names)} on {integrand.interval}{where}."]
+    sentences += _range_sentence(integrand, direction != 0) if len(names) <= 8 else []
+    return InfeasibleError(" ".join([*sentences, "Change a target."]), names, certificate)
 
 
-def supports(integrand: Integrand, rule: Rule, answer: Answer) -> tuple[tuple[Array, float], ...]:
+def _range_sentence(integrand: Integrand, conflict: Array) -> list[str]:
+    columns, owner = integrand.columns, integrand.layout.owner
+    last = owner[conflict][-1]
+    others = conflict & (owner != last)
+    if last in columns.conditions:
+        return []
+    try:
+        ends = extremes(
+            integrand, lambda x: np.c_[integrand.reader(x)[:, last], np.ones(len(x))], others
+        )
+    except SolveError:  # the conflict stands without its illustration
+        return []
+    if ends is None:
+        return []
+    given = f"Given {listed(_names(integrand, others))}, " if others.any() else ""
+    low, high = map(number, ends)
+    asked = requirement(columns.lower[last], columns.upper[last]).removeprefix("= ")
+    name = shown(columns.names[last])
+    return [f"{given}{name} lies between {low} and {high}, and {asked} was asked for."]
+
+
+def supports(integrand: Integrand, rule: Rule, answer: Answer) -> Faces:
     """The faces as a density's support: whole stretches of x, as ``P(x > 1) == 0`` leaves."""
     mesh, faces = rule.mesh, []
-    table = mesh.table[mesh.active][:, RULE]
-    live = usable = table[..., -1] > -np.inf
+    live = usable = mesh.usable[mesh.active, RULE]
+    rows = np.where(usable[..., None], mesh.table[mesh.active, RULE, :-1], 0.0)
     ends = mesh.panels.ends[mesh.active]
     for face in answer.faces:
+        # Only the first direction bounds the whole interval. A later one bounds the face before.
+        excess = _Excess(np.zeros(0), []) if faces else _excess(integrand, mesh, face.direction)
+        if len(excess.marks):
+            raise Unreached(excess.marks)
         coefficients = integrand.mixing @ face.direction
-        rows = np.where(usable[..., None], table[..., :-1], 0.0)
         scores, sizes = rows @ coefficients, abs(rows) @ abs(coefficients)
         floor = float((scores - 64 * EPS * sizes)[live][scores[live].argmax()])
         live = live & (scores >= floor)
         whole = ends[(live == usable).all(axis=1) & live.any(axis=1)]
-        is_stretch = (np.ptp(whole, axis=1) > 1e-6 * abs(whole).max(axis=1)).any()
-        if not faces:
-            excess = _Excess(integrand, mesh, face.direction)
-            if excess.is_above.any() and len(marks := excess.marks()):
-                raise Unreached(marks)
-            if not is_stretch:
-                raise (
-                    _point_masses(integrand, face.direction, excess)
-                    if excess.is_level.any()
-                    else too_close(integrand)
-                )
-        if not is_stretch:
-            raise too_close(integrand)
+        if not (np.ptp(whole, axis=1) > 1e-6 * abs(whole).max(axis=1)).any():
+            raise _point_masses(integrand, face.direction, excess)
         faces.append((coefficients, floor))
     return tuple(faces)
 
 
-def too_close(integrand: Integrand) -> SolveError:
-    return SolveError(
-        "No maximiser was found: the targets can be met only by point masses, or by a density "
-        "too close to them for floating point. Loosen a target; or, for a narrow peak far from "
-        "zero, state central moments, as in E((x − m)²)."
+def outgrowing(integrand: Integrand, lifted: Array) -> Array:
+    """By end and feature: the sign of one that dwarfs the rest there, the prior and log |x| too."""
+    signs = np.zeros((2, len(lifted)))
+    usable = np.flatnonzero((abs(integrand.seen) < 1e250).all(axis=1))
+    ends = integrand.interval.lower, integrand.interval.upper
+    for side, (end, row) in enumerate(zip(ends, usable[[0, -1]], strict=True)):
+        table, x = integrand.seen[row], integrand.grid[row]
+        values = np.where(lifted, 0.0, table[:-1] @ integrand.mixing)
+        rest = np.sort(np.r_[0.0, abs(values)])[:-1].sum() + abs(table[-1]) + 1e40
+        if np.isinf(end) or abs(x - end) < 1e-30:
+            signs[side] = np.sign(values) * (abs(values) > 1e6 * rest)
+    return signs * (integrand.columns.sd[integrand.layout.owner] == 0)
+
+
+def check_attained(
+    integrand: Integrand, lifted: Array, column: int, needed: Array, moments: Array
+) -> None:
+    """``needed`` is how far the optimum without one feature must move to meet it."""
+    sides = np.flatnonzero(outgrowing(integrand, lifted)[:, column] * needed[column] > 0)
+    if not len(sides):
+        return
+    owner, interval = integrand.layout.owner[column], integrand.interval
+    name, end = shown(integrand.columns.names[owner]), (interval.lower, interval.upper)[sides[0]]
+    value = moments[column] * (abs(moments[column]) > 1e-9 * abs(needed[column]))
+    outcome = "misses it" if owner in integrand.columns.conditions else f"gives {number(value)}"
+    raise SolveError(
+        f"No maximiser exists on {interval}. The best density without {name} {outcome}, and ever "
+        f"less mass ever farther towards {_end(end)} makes up the difference, so the greatest "
+        f"entropy is approached and never reached. {HOLD_IT}"
     )
 
 
-def no_maximiser(
-    integrand: Integrand, mesh: Mesh, weighed: Weighed, culprit: int | None
-) -> SolveError:
-    end = "+∞" if weighed.edge > 0 else "−∞"
-    if culprit is None:
-        cause = f"nothing holds the mass in, so the entropy grows without bound as it spreads towards {end}"
-    else:
-        name = shown(integrand.columns.names[integrand.layout.owner[culprit]])
-        cause = (
-            f"{name} is met only by sending ever less mass ever farther towards {end}, so the "
-            "greatest entropy is approached and never reached"
-        )
+def _end(x: float) -> str:
+    return number(x) if np.isfinite(x) else "+∞" if x > 0 else "−∞"
+
+
+def escaped(integrand: Integrand, weighed: Weighed) -> SolveError:
+    """Mass at the edge of every window."""
+    interval = integrand.interval
+    inner = np.clip(0.0, interval.lower, interval.upper)
+    end = interval.upper if weighed.edge > inner + 1 else interval.lower
+    if np.isfinite(end) or abs(weighed.edge - inner) <= 1:
+        return _has_not_died_out(weighed)
     return SolveError(
-        f"No maximiser exists on {integrand.interval}: {cause}. Bound the Interval, give a prior "
-        "with lighter tails, or constrain a feature that grows faster, such as a higher even moment."
+        f"No maximiser exists on {interval}: the constraints do not hold the mass in, and the "
+        f"entropy keeps rising as it spreads towards {_end(end)}. {HOLD_IT}"
     )
 
 
-def stranded(integrand: Integrand, mesh: Mesh, weighed: Weighed) -> SolveError:
-    if weighed.stranded > 1e-3 and abs(weighed.edge) > 1e50:
-        return no_maximiser(integrand, mesh, weighed, None)
+def stranded(integrand: Integrand, weighed: Weighed) -> SolveError:
+    is_gone = weighed.stranded > 1e-3 and abs(weighed.edge) > 1e50
+    return escaped(integrand, weighed) if is_gone else _has_not_died_out(weighed)
+
+
+def _has_not_died_out(weighed: Weighed) -> SolveError:
     return SolveError(
-        f"No maximiser was found: the density, or a moment, has not died out at {place(weighed.edge)}, "
-        "beyond which x, a feature or the prior overflows or underflows. Rewrite that function "
-        "(a prior as log_prior), or narrow the Interval."
+        "No maximiser exists within the range of floats: the density, or a moment, has not died "
+        f"out at {place(weighed.edge)}, beyond which x, a feature or the prior overflows or "
+        "underflows. Rewrite that function (a prior as log_prior), or narrow the Interval."
     )
 
 
-def unsettled(mesh: Mesh, weighed: Weighed) -> SolveError:
+def unsettled(integrand: Integrand, mesh: Mesh, weighed: Weighed) -> SolveError:
+    if weighed.stranded > 1e-9:
+        return stranded(integrand, weighed)
     worst = np.argmax(np.where(mesh.active, weighed.error, weighed.size))
     return SolveError(
-        f"No maximiser was found: the quadrature does not settle near {place(mesh.points[worst, 0])}. "
-        "Either mass piles up there without limit, or a feature is too noisy there for this tol."
+        f"No maximiser was found: the quadrature does not settle near {place(mesh.points[worst, 0])}"
+        ". Either mass piles up there without limit, or a feature is too noisy there for this tol."
+    )
+
+
+def too_close() -> SolveError:
+    return SolveError(
+        "No maximiser was found: the targets can be met only by point masses, or by a density "
+        f"too extreme for floating point. Loosen a target. {CENTRE_IT}"
     )

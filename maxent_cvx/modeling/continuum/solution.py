@@ -11,10 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
-from ...core.checks import Check
 from ...core.cumulative import Cumulative
-from ...core.panels import Panels
-from ...core.quadrature import NODES, Mesh, Weighed, resolved, rounding, weigh
+from ...core.quadrature import Mesh, Weighed, weigh
 from ...core.threads import borrowed_threads
 from ...explain import summary
 from ...explain.tables import Summary, Table, number
@@ -28,10 +26,11 @@ from ..interval import Interval
 from ..solution import Solution
 from ..verification import Report, report_of
 from .curves import place
-from .integrals import mesh_for
+from .integrals import expected, quadrature_checks
 from .integrand import Integrand, Reader, Tilt
 from .obstacles import supports
-from .refinement import Rule, aim_of, tilt_of
+from .refinement import aim_of
+from .rules import Rule, tilt_of
 
 if TYPE_CHECKING:
     from ..density import DensityProblem
@@ -81,11 +80,13 @@ class DensitySolution(Solution):
 
     def __init__(self, problem: DensityProblem, rule: Rule, answer: Answer, tol: float) -> None:
         integrand = problem._integrand
-        tilt = tilt_of(integrand, rule, answer.state.w, supports(integrand, rule, answer))
+        w, faces = answer.state.w, supports(integrand, rule, answer)
+        tilt = tilt_of(integrand, w, faces)
         # Cut where no rule of the search was, and over every panel, active or not.
-        finer = Mesh.of(integrand, rule.mesh.panels.sliced(np.array([0.382]))[0])
-        weighed = weigh(finer, tilt)
-        checks = _quadrature_checks(integrand, rule, answer, tilt, weighed, tol)
+        weighed = weigh(Mesh.of(integrand, rule.mesh.panels.sliced(np.array([0.382]))[0]), tilt)
+        shift = rule.declared.centring.log_partition_shift(w) + rule.log_scale
+        log_z = answer.state.log_partition + shift
+        checks = quadrature_checks(integrand, rule.program, w, log_z, tilt, weighed, tol)
         super().__init__(problem, answer.with_checks(checks).verified(), None)
         self._set(_rule=rule, _tilt=tilt, _weighed=weighed, _aim=aim_of(tol, weighed, tilt))
 
@@ -116,13 +117,7 @@ class DensitySolution(Solution):
 
     @cached_property
     def _cumulative(self) -> Cumulative:
-        def logs(panels: Panels) -> Array:
-            table = panels.values(self._integrand, NODES)
-            with np.errstate(all="ignore"):
-                values = self._tilt(table) - self._weighed.log_total
-            return np.where(table[..., -1] > -np.inf, values, -np.inf)
-
-        return Cumulative.of(self._rule.mesh.panels, logs)
+        return Cumulative.of(self._rule.mesh, self._tilt, self._weighed.log_total)
 
     def cdf(self, x: Any) -> Any:
         """The probability of a value of at most x."""
@@ -153,8 +148,7 @@ class DensitySolution(Solution):
         expectation, integrand = as_expectation(g, "expect"), self._integrand
         reader = Reader((("expect", expectation),), integrand.interval)
         with borrowed_threads():
-            mesh = mesh_for(reader, integrand, self._rule.mesh, self._tilt)
-            weighed = resolved(mesh, self._tilt, self._aim)[1]
+            weighed = expected(reader, integrand, self._rule.mesh, self._tilt, self._aim)
         if weighed.stranded > 1e3 * self._aim:
             raise ValueError(
                 f"expect: the integral does not converge near {place(weighed.edge)}, so the "
@@ -259,21 +253,3 @@ class DensitySolution(Solution):
             f"{self.status.capitalize()} density on {problem.interval} ({self.solver}, verified)"
         )
         return Summary(title, [*parts, *summary.moment_table(self.moments, problem.constraints)])
-
-
-def _quadrature_checks(
-    integrand: Integrand, rule: Rule, answer: Answer, tilt: Tilt, finer: Weighed, tol: float
-) -> list[Check]:
-    """The mass and the optimality conditions again, on another rule, in the density's own spreads."""
-    declared, w = rule.declared, answer.state.w
-    log_z = answer.state.log_partition + declared.centring.log_partition_shift(w) + rule.log_scale
-    layout = integrand.layout
-    whole = replace(declared.program, lower=layout.lower, upper=layout.upper)
-    residual = whole.residual(w, finer.mean[:-1] @ integrand.mixing)
-    misses = abs(residual) / (finer.spread[:-1] @ abs(integrand.mixing))
-    allowed = tol + min(4 * rounding(finer, tilt.w), 1e-6)
-    mass = abs(finer.log_total + tilt.w @ tilt.centre - log_z) + finer.stranded
-    return [
-        Check("quadrature: mass", float(mass), allowed),
-        Check("quadrature: moments", float(misses.max(initial=0)), allowed),
-    ]
