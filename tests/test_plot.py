@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from scipy import sparse, stats
 from scipy.optimize import minimize_scalar
-from scipy.special import entr, logsumexp
+from scipy.special import entr, gammaln, logsumexp
 
 import maxent_cvx as mx
 from maxent_cvx import E, P, plot
@@ -140,6 +140,7 @@ class TestDistribution:
         x, y = ax.lines[0].get_data()
         assert y == pytest.approx(known.pdf(x), rel=1e-5)
         assert known.cdf(x[-1]) - known.cdf(x[0]) > 0.99
+        assert keys(ax) == ["maximum entropy"]
 
     def test_a_density_beside_its_prior(self, ax):
         problem = mx.Problem(mx.Interval(0, 1), [MEAN == 0.5], prior=lambda x: 2 * x)
@@ -284,6 +285,13 @@ class TestDual:
         w, psi = ax.lines[0].get_data()
         assert psi == pytest.approx(3 * w + np.log(-w), abs=1e-6)
         assert ax.lines[1].get_ydata()[0] == pytest.approx(-1 - np.log(3))
+
+    def test_contours_of_a_density_stay_where_it_has_an_integral(self, ax):
+        plot.dual(mx.Problem(mx.Interval(0, np.inf), [MEAN == 2, E(np.log) == 0.5]), ax)
+        for level, w in contours(ax.collections[1]):
+            rate, shape = -w[:, 0], w[:, 1] + 1
+            psi = w @ [2, 0.5] - gammaln(shape) + shape * np.log(rate)
+            assert psi == pytest.approx(level, rel=0.01)
 
 
 def tangent_slope(ax):

@@ -48,7 +48,8 @@ def _candidates(solution: Solution) -> Iterator[tuple[str, Callable[..., Any]]]:
     level = 0.95 if size * len(names) <= 20_000 * SMALL else None
     yield "The weight of each constraint.", partial(weights, solution, level=level)
     if len(names) and size <= 2 * SMALL:
-        along = None if len(names) <= 2 else names[influence(solution).argmax()]
+        # Contours take hundreds of values of ψ, and for a density each is a quadrature.
+        along = None if len(names) <= 2 and size <= SMALL else names[influence(solution).argmax()]
         yield (
             "No value of the dual function is above the primal optimum.",
             partial(dual, solution, along=along),

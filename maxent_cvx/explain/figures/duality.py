@@ -224,14 +224,26 @@ def _mesh(ends: Array, kinked: bool, nodes: int) -> tuple[Array, Array, Array]:
     return np.concatenate(coarse), np.concatenate(fine), block_diag(*splines)
 
 
-def _contours(section: Section, window: Array, ax: Axes | None) -> Axes:
-    nodes, best = 13 if section.is_large else 29, section.best
+def _surface(section: Section, window: Array) -> tuple[Array, Array, Array]:
+    """The values of each weight, and ψ on their grid with the second weight by row."""
+    nodes = 13 if section.is_large else 29
     (x, fine_x, spline_x), (y, fine_y, spline_y) = (
         _mesh(ends, kinked, nodes) for ends, kinked in zip(window, section.kinked, strict=True)
     )
     values = np.reshape([section.psi(w) for w in product(x, y)], (len(x), len(y))).T
-    if np.isfinite(values).all():
-        x, y, values = fine_x, fine_y, spline_y @ values @ spline_x.T
+    finite = np.isfinite(values)
+    if finite.all():
+        return fine_x, fine_y, spline_y @ values @ spline_x.T
+    # A density's Z can be infinite. Splines cannot cross that edge, so draw inside it if possible.
+    rows, columns = finite.any(axis=1), finite.any(axis=0)
+    if min(rows.sum(), columns.sum()) > 1 and finite[np.ix_(rows, columns)].all():
+        return _surface(section, np.array([x[columns][[0, -1]], y[rows][[0, -1]]]))
+    return x, y, values
+
+
+def _contours(section: Section, window: Array, ax: Axes | None) -> Axes:
+    (x, y, values), best = _surface(section, window), section.best
+    window = np.array([x[[0, -1]], y[[0, -1]]])
     ax = prepared(ax, section.title, *(f"weight of “{name}”" for name in section.names))
     levels: Any = 10
     if best is not None:

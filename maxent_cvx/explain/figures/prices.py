@@ -14,7 +14,6 @@ from .canvas import BLUE, RED, STAR, figure, legend, prepared, short
 from .reading import (
     SMALL,
     Unsuitable,
-    has_prior,
     position,
     primal_value,
     problem_of,
@@ -84,12 +83,12 @@ def sensitivity(problem: BaseProblem | Solution, name: Hashable, ax: Axes | None
     if high - low <= 1e-7 * unit:
         raise Unsuitable(f'The other constraints fix "{short(name)}": it cannot move alone.')
     # Closer together towards the ends, where the curve turns steep.
-    solves = int(np.clip(500 * SMALL / work(declared), 11, 41))
+    solves = 41 if work(declared) <= SMALL else 21 if work(declared) <= 30 * SMALL else 11
     shares = (1 - np.cos(np.linspace(0, np.pi, solves))) / 2
     targets = np.union1d(np.clip(low + (high - low) * shares, low, high), [target])
     values = np.array([optimum(t) for t in targets])
 
-    objective = "−(relative entropy)" if has_prior(declared) else "entropy"
+    objective = "−(relative entropy)" if declared.has_prior else "entropy"
     objective += " less the penalty" if declared.constraints["sd"].any() else ""
     ax = prepared(ax, "The weight is a price", f"target of “{short(name)}”", f"{objective}, nats")
     entries = [(ax.plot(targets, values, color=BLUE, linewidth=2.2)[0], "optimum for each target")]

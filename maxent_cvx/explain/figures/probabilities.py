@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...core.arrays import Array
 from .canvas import BLUE, COLOURS, GREY, PALE, RED, legend, name_ticks, prepared, short
-from .reading import Unsuitable, check_solution, has_prior, problem_of
+from .reading import Unsuitable, check_solution, problem_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +48,7 @@ def distribution(solution: Solution, ax: Axes | None = None, *, by: Any = None) 
         return _by_sample(p, ax)
     prior = np.full(len(p), 1 / len(p))
     names = ("maximum entropy", "uniform")
-    if has_prior(problem):
+    if problem.has_prior:
         prior, names = np.exp(np.asarray(problem.log_prior)), ("solution", "prior")
     if by is not None:
         return _histogram(by, p, prior, names, ax)

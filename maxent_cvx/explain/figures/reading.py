@@ -68,17 +68,11 @@ def work(problem: Any) -> float:
     return len(problem.index) * labels * max(len(problem.constraints), 1)
 
 
-def has_prior(problem: Any) -> bool:
-    if problem.kind == "density":
-        return problem.has_prior
-    return problem.labels is None and problem.log_prior is not None
-
-
 def primal_value(solution: Any) -> float:
     """What the primal minimises. A soft target misses by sd²·w, which costs (sd·w)²/2."""
     problem = solution.problem
     penalty = float(((problem.constraints["sd"] * solution.finite_weights) ** 2).sum()) / 2
-    return penalty + (solution.relative_entropy if has_prior(problem) else -solution.entropy)
+    return penalty + (solution.relative_entropy if problem.has_prior else -solution.entropy)
 
 
 def reach(change: Callable[[float], float], wanted: float, guess: float, halvings: int) -> float:

@@ -12,7 +12,7 @@ from scipy.special import rel_entr
 from ...core.arrays import Array
 from ..summary import requirement, subject
 from .canvas import BLUE, COLOURS, GREY, INK, PALE, STAR, figure, legend, plain, prepared, short
-from .reading import Unsuitable, has_prior, problem_of, solved
+from .reading import Unsuitable, problem_of, solved
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,7 +51,7 @@ def simplex(problem: BaseProblem | Solution, ax: Axes | None = None) -> Axes:
         found = "density" if declared.kind == "density" else subject(declared)
         raise Unsuitable(f"The triangle shows distributions on three outcomes; this is a {found}.")
     solution = solved(problem, "simplex")
-    prior = np.exp(np.asarray(declared.log_prior)) if has_prior(declared) else None
+    prior = np.exp(np.asarray(declared.log_prior)) if declared.has_prior else None
     measure = "entropy" if prior is None else "relative entropy"
     ax = prepared(ax, f"The probability triangle and its {measure} contours")
     _frame(ax, declared.index)
