@@ -158,6 +158,14 @@ def test_units_do_not_matter(kind, degree, unit):
     assert_allclose(scaled.raw_duals["raw 1"] * unit**degree, plain.raw_duals["raw 1"], rtol=1e-5)
 
 
+@pytest.mark.parametrize("offset", [1e5, 1.7e9, 1e13])
+def test_an_offset_does_not_matter(offset):
+    solution = die(4.5).solve(subject_to=lambda p: (K**2 + offset) @ p <= offset + 21.5)
+    declared = mx.Problem(K, [E(K) == 4.5, E(K**2) <= 21.5]).solve("newton")
+    assert_allclose(solution.probabilities, declared.probabilities, atol=1e-9)
+    assert_allclose(solution.raw_duals["raw 1"], -declared.weights["c2"], rtol=1e-7)
+
+
 @pytest.mark.parametrize(("solver", "n"), [("auto", 2000), ("scs", 300)])
 def test_a_monotone_distribution_is_an_isotonic_regression_of_the_log_prior(solver, n):
     log_prior = np.linspace(0, 2, n) + np.random.default_rng(0).normal(size=n)
@@ -273,7 +281,7 @@ def test_a_single_point(subject_to, point, solver):
 
 def test_a_ball_that_only_touches_is_named():
     radius = 17.5**-0.5  # from the fair die to the nearest one whose mean is 4.5
-    with pytest.raises(mx.SolveError, match='"ball" can only just be met'):
+    with pytest.raises(mx.SolveError, match='"ball".*can only just be met'):
         die(4.5).solve("clarabel", subject_to=lambda p: {"ball": cp.norm(p - FAIR) <= radius})
     solution = die(4.5).solve(subject_to=lambda p: cp.norm(p - FAIR) <= radius + 1e-6)
     assert_allclose(solution.probabilities, FAIR + (K - 3.5) / 17.5, atol=1e-3)

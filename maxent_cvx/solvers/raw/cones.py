@@ -22,14 +22,14 @@ class Cones(NamedTuple):
     @staticmethod
     def listed(dims: Any) -> tuple["Cones", ...]:
         """From cvxpy's ``ConeDims``."""
-        others = [
+        others: list[tuple[str, int, tuple[float, ...]]] = [
             *(("second-order", size, ()) for size in dims.soc),
             *(("semidefinite", side * (side + 1) // 2, ()) for side in dims.psd),
             *[("exponential", 3, ())] * dims.exp,
             *(("power", 3, (power, 1 - power)) for power in dims.p3d),
             *(("power", len(powers) + 1, tuple(powers)) for powers in dims.pnd),
         ]
-        runs = [Cones(kind, len([*run]), *rest) for (kind, *rest), run in groupby(others)]
+        runs = [Cones(key[0], len([*run]), *key[1:]) for key, run in groupby(others)]
         linear = Cones("zero", dims.zero), Cones("non-negative", dims.nonneg)
         return tuple(cones for cones in (*linear, *runs) if cones.number)
 

@@ -47,7 +47,8 @@ def solve_raw(
     effort: Effort,
 ) -> Answer:
     """Raises ``Refuted`` or ``RawConflict`` where the constraints conflict."""
-    raw = Raw.of(subject_to, (program.length, *[program.labels] * bool(program.labels)))
+    shape = (program.length, program.labels) if program.labels else (program.length,)
+    raw = Raw.of(subject_to, shape)
     if not raw.named:
         return solve_primal(program, solver, options, effort)
     if program.blocks.reduce(lambda block: (block.group_mass == 0).any(), any):
@@ -147,7 +148,7 @@ def _refined(program: Program, joint: Joint, log_p: Array, tol: float) -> Point:
 
 def raw_checks(system: System, point: Point, tol: float) -> list[Check]:
     """The optimality conditions of the raw constraints, by arithmetic alone."""
-    tol, force = max(tol, RAW_TOLERANCE), np.max(abs(point.y), initial=1)
+    tol, force = max(tol, RAW_TOLERANCE), np.max(abs(point.y), initial=1 / system.width)
     rounding = min(system.rounding(*point), 100 * tol)
     return [
         Check("raw constraints", system.violation(point.x), tol),
@@ -182,8 +183,8 @@ def _solved(
         duals = raw.duals()
         worst = max(duals, key=lambda name: sum(abs(values).sum() for values in duals[name]))
         raise SolveError(
-            f'subject_to: "{worst}" can only just be met, so its dual value has no bound and no '
-            "answer verifies. Loosen it slightly, or say what it forces with ==."
+            f'subject_to: no answer verified, and the dual value of "{worst}" is huge, as when a '
+            "constraint can only just be met. Loosen it slightly, or say what it forces with ==."
         )
     divergence = answer.measured.divergence + cells.mass @ (p * tilt[cells.kept])
     return replace(

@@ -33,6 +33,7 @@ def standardised(system: System) -> tuple[System, Units]:
     and u − v. It writes x ≤ log p as x ≤ u·log(v / u), with u = 1 and v = p. Solvers lose the
     digits of the smaller of u and v, so the two are brought to one size.
     """
+    system = _centred(system)
     scaled, units = _equilibrated(system, ())
     squares, logs = _squares(system), np.flatnonzero(system.rows_of("exponential"))[1::3]
     u, rows = np.r_[squares, logs], len(system.b)
@@ -52,6 +53,20 @@ def standardised(system: System) -> tuple[System, Units]:
             system, (mixing, _balancing(squares, logs, growth, rows), mixing)
         )
     return scaled, units
+
+
+def _centred(system: System) -> System:
+    """In a distribution Σp = 1, so a row such as ``timestamps @ p`` can shed its offset."""
+    width, A = system.width, system.A
+    full = np.flatnonzero(np.diff(A[:, :width].indptr) == width)
+    if round(width * system.unit) > 1 or not len(full):
+        return system
+    table, offset = A[full][:, :width].toarray(), np.zeros((len(system.b), 1))
+    spread, middle = np.ptp(table, axis=1), np.median(table, axis=1)
+    offset[full, 0] = middle * ((1e-15 * abs(middle) < spread) & (spread < 1e-4 * abs(middle)))
+    total = np.arange(A.shape[1])[None] < width
+    shift = sparse.csr_array(offset) @ sparse.csr_array(1.0 * total)
+    return replace(system, A=A - shift, b=system.b - offset[:, 0])
 
 
 def _balancing(squares: Array, logs: Array, growth: Array, rows: int) -> Table:
