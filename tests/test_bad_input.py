@@ -65,6 +65,8 @@ DISTRIBUTIONS = [
     (lambda: Problem("ab", log_prior=[0, np.inf]), ["log_prior", 'outcome "b"']),
     (lambda: Problem("ab", prior=[1, 1], log_prior=[0, 0]), ["not both"]),
     (lambda: Problem([1, 2, 2]), ["2 is repeated"]),
+    (lambda: Problem({"a": 0.3, "b": 0.7}), ["outcomes", "prior"]),
+    (lambda: Problem(FACES, samples=pd.Series([6, 6, 1]).value_counts()), ["samples", "counts"]),
     (lambda: Problem([]), ["outcomes", "none"]),
     (lambda: Problem(6), ["outcomes", "6"]),
     (lambda: Problem([{1}, {2}]), ["hashable"]),
@@ -110,7 +112,7 @@ CONDITIONAL_MODELS = [
     (lambda: choice(CUBE, [0, 1, 2, 0], names=["cost"]), ["names", "2"]),
     (lambda: choice(CUBE, [0, 1, 2, 0], available=np.tri(4, 3, 1) < 1), ["available", "row 1"]),
     (lambda: choice(CUBE, [0, 1, 2, 0], available=[[1, 1, 0]] * 4), ["row 2", "not available"]),
-    (lambda: choice(spoiled(CUBE, (2, 1, 1), np.nan), [0] * 4, names="ab"), ['"b"', "row 2"]),
+    (lambda: choice(spoiled(CUBE, (2, 1, 1), np.nan), [0] * 4, names=["a", "b"]), ['"b"', "row 2"]),
 ]
 CALLS = [
     (lambda: die().solve(tol=0), ["tol", "0"]),

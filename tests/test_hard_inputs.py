@@ -1,6 +1,9 @@
 """Inputs on which maximum-entropy tools commonly give a wrong answer, or none."""
 
+import math
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
@@ -234,3 +237,30 @@ def test_moments_of_small_counts_on_a_vast_support():
 
 def test_a_target_below_the_least_of_a_feature_with_a_vast_range(solver):
     assert refusal(die(size=E(1000.0**FACES) == 500), solver).conflict == ["size"]
+
+
+def test_a_sentinel_that_swamps_its_column_is_refused_by_name():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"income": np.r_[1e16, rng.normal(size=99)]})
+    with pytest.raises(mx.SolveError, match="income"):
+        mx.ConditionalProblem.linear(X, X["income"] > rng.logistic(size=100)).solve()
+
+
+def test_a_large_sparse_table_with_a_dependent_column():
+    F = (np.random.default_rng(0).random((150_000, 4)) < [0, 5e-4, 0.01, 0.3]) * 1.0
+    F[:, 0] = 2 * F[:, 1] + 1
+    planted = softmax(F @ [0, 1, -1, 0.5])
+    targets = [math.fsum(planted * column) for column in F.T]
+    problem = mx.Problem(range(len(F)), [E(sparse.csr_array(F), names=list("abcd")) == targets])
+    solution = problem.solve(solver_options={"max_iterations": 30})
+    assert solution.redundant == ["a", "b"]
+    assert_allclose(solution.probabilities, planted, rtol=1e-6)
+
+
+def test_margins_whose_targets_carry_the_rounding_of_a_long_sum():
+    rng = np.random.default_rng(0)
+    F = np.hstack([np.eye(size)[rng.integers(size, size=200_000)] for size in (2, 3)])
+    planted = softmax(F @ rng.normal(size=5))
+    targets = (F * planted[:, None]).sum(axis=0)
+    solution = mx.Problem(range(len(F)), [E(F) == targets]).solve()
+    assert_allclose(solution.probabilities, planted, rtol=1e-6)

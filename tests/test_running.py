@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -51,6 +52,13 @@ def test_too_many_cells_for_a_conic_solver(name, limit, monkeypatch):
     monkeypatch.setattr("cvxpy.Variable", never_called)
     with pytest.raises(ValueError, match=f'too large.*{limit:,}.*solver="newton"'):
         mx.Problem(range(limit + 1)).solve(name)
+
+
+def test_the_manual_states_the_limits_in_force():
+    page = (Path(__file__).parent.parent / "docs" / "solving.md").read_text(encoding="utf-8")
+    assert f"up to {route.AUTO_CELLS:,} cells and {route.AUTO_ENTRIES:,} feature values" in page
+    assert f"| {route.SCS_CELLS:,} cells" in page and f"| {route.CONIC_CELLS:,} cells" in page
+    assert f"| {route.CONIC_ENTRIES:,} feature values" in page
 
 
 def test_too_many_feature_values_for_a_conic_solver():

@@ -114,6 +114,12 @@ def test_a_frame_of_outcomes(frame):
     assert_allclose(solution.probabilities, tilted(JAYNES_WEIGHT), atol=2e-9)
 
 
+def test_float32_shares_that_sum_to_one_as_written():
+    shares = [0.1, 0.2, 0.3, 0.1, 0.2, 0.1]
+    solution = die(shares=E(np.eye(6)) == np.float32(shares)).solve("newton")
+    assert_allclose(solution.probabilities, shares)
+
+
 def test_targets_are_matched_by_label():
     table = pd.DataFrame({"k": FACES, "six": FACES == 6})
     solution = die(m=E(table) == pd.Series({"six": 0.3, "k": 4.0})).solve("newton")

@@ -8,7 +8,7 @@ from pytest import approx
 from scipy.special import entr, softmax
 
 import maxent_cvx as mx
-from maxent_cvx import P
+from maxent_cvx import E, P
 from maxent_cvx.solvers import conic, primal
 
 from .dice import FACES, JAYNES_WEIGHT, MEAN, THREE_OR_SIX, die, tilted
@@ -74,6 +74,7 @@ def test_the_right_answer_passes_in_any_form(answer):
         ("non-negativity", JAYNES, BEST - 0.06 * BEND, None),
         ("moments", JAYNES, tilted(0.37), None),
         ("moments", JAYNES, None, [0.37]),
+        ("moments", die(mean=E([1, 2, 3, 4, 5, 1e12]) == 2), [0.2] * 5 + [0], None),
         ("moments", die(mean=MEAN >= 4.5), None, [0.0]),
         ("weight signs", die(mean=MEAN <= 4.5), None, [JAYNES_WEIGHT]),
         ("weight signs", die(mean=MEAN >= 2.5), None, [-JAYNES_WEIGHT]),
