@@ -36,6 +36,7 @@ from .exponential import (
     movable,
 )
 from .features import PerLabel
+from .iterative import System, probe
 from .program import Program
 from .sampling import sample_of, width
 
@@ -67,7 +68,7 @@ def certify(program: Program, state: State, enough: float = 0.0) -> Certificate:
     """
     tight = _tight(program, state, enough)
     if tight.sum() > DENSE_LIMIT:
-        return FAILED
+        return _by_iteration(program, state, tight)
     sample = sample_of(program)
     if sample:
         subset = Blocks.of(sample.thinned(max(1000, 20 * min(width(program), tight.sum()))))
@@ -87,6 +88,27 @@ def _tight(program: Program, state: State, enough: float) -> Array:
     if program.count > 100 and ratio(residual**2, program.softness).sum() / 2 <= enough:
         tight &= program.hard
     return affordable(program, tight)
+
+
+def _by_iteration(program: Program, state: State, tight: Array) -> Certificate:
+    """The same proof without a factor of H. What rounding could add is estimated, from the reach
+    of a random residual a hundred times its size."""
+    system = System(program.blocks, state, tight, program.softness)
+    error = _sum_error(program, state)
+    nudge, solved = system.solve(probe(program.blocks, program.count), 1e-5)
+    rounding = (
+        100 * (error / program.scale)[tight].max() * _correction(program.blocks, state, nudge)[0]
+    )
+    if not solved or not rounding < 1:
+        return FAILED
+    residual = program.residual(state.w, state.moments)
+    sizes = [np.sqrt(v**2 @ system.inverse_diagonal) for v in (error, residual)]
+    step = system.solve(residual, max(1e-8, 0.01 * float(ratio(*sizes)) or 1.0))[0]
+    reach, chi_square, move = _correction(program.blocks, state, step)
+    moments = state.moments + move
+    if program.ratio_bounds or (abs(program.violation(moments)) > program.slop)[program.hard].any():
+        return FAILED
+    return Certificate(reach + rounding, chi_square + _penalty_gap(program, state.w, moments))
 
 
 def certify_by_witness(

@@ -86,7 +86,10 @@ def _find(program: Program, columns: Array) -> Dependence:
     for source in [*sources, program.blocks]:
         flat = flattened(source)
         state = evaluate(flat, np.zeros(program.count))
-        noise = 1e-13 * (program.magnitude + abs(state.moments)) + 8 * EPS * program.offset
+        noise = (
+            2 * program.sum_noise * (program.magnitude + abs(state.moments))
+            + 8 * EPS * program.offset
+        )
         noise = np.where(noise > 0, noise, 1.0)
         blocks, narrow, where = restricted(flat, state, columns)
         gram = covariance(blocks, narrow)[np.ix_(where, where)]

@@ -31,6 +31,8 @@ from .arrays import (
 def _loaded(table: Table, centre: Array | None, dtype: Any) -> Table:
     if table.ndim == 3:
         table = table.reshape(table.shape[0] * table.shape[1], table.shape[2])
+    if sparse.issparse(table) and not is_mostly_empty([table]):
+        table = table.toarray()
     if centre is not None and centre.any():
         if sparse.issparse(table):  # a column so far from zero is nearly full already
             return (

@@ -78,10 +78,15 @@ class Program:
         """How far a target may be from the number that it was written for."""
         return 4 * EPS * (self.target_size + self.offset)
 
+    @property
+    def sum_noise(self) -> float:
+        """The relative error of a sum over the cells, which grows where it is taken in order."""
+        return EPS * (256 + min(self.cells, 4e6) / 32)
+
     @cached_property
     def slop(self) -> Array:
         """A miss this small is rounding, in the target or in the sum that it is compared with."""
-        return self.target_rounding + 256 * EPS * (self.magnitude + self.target_size)
+        return self.target_rounding + self.sum_noise * (self.magnitude + self.target_size)
 
     def once(self, key: Any, compute: Callable[[], R]) -> R:
         """A fact about this program that takes a pass to find, found on first use."""

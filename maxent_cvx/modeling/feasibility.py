@@ -42,7 +42,10 @@ def explained(declared: Declared) -> Iterator[None]:
         certificate = _certificate(declared, conflict.direction)
         certificate = pd.concat([certificate, pd.Series(conflict.raw, dtype=float)])
         names = certificate.index.tolist()
-        message = f"{_clash(names)}. Change a target, or relax subject_to."
+        has_zeros = live_cells(declared.program) < declared.program.cells
+        cause = _ruled_out(declared.program) if has_zeros else ""
+        opening = _opening(names, cause, conflict.irreducible)
+        message = f"{opening} Change a target, or relax subject_to."
         raise InfeasibleError(message, names, certificate.rename("multiplier")) from None
 
 
@@ -57,6 +60,15 @@ def _clash(names: list[Any]) -> str:
     return f"{listed(names)} cannot {['', 'both ', 'all '][min(len(names), 3) - 1]}hold"
 
 
+def _opening(names: list[Any], cause: str, irreducible: bool) -> str:
+    doubt = "" if irreducible else " Fewer may clash too: the search for a least set timed out."
+    return f"{_clash(names)}{cause}.{doubt}"
+
+
+def _ruled_out(program: Program) -> str:
+    return " on the available alternatives" if program.labels else " where the prior is not zero"
+
+
 def _certificate(declared: Declared, direction: Array) -> pd.Series:
     multipliers = declared.series(declared.centring.direction_out(direction), "multiplier")
     return multipliers[multipliers != 0]
@@ -67,18 +79,12 @@ def _infeasible(declared: Declared, direction: Array) -> InfeasibleError:
     direction, irreducible = find_conflict(program, direction)
     certificate = _certificate(declared, direction / abs(direction).max())
     names = certificate.index.tolist()
-    causes = []
+    cause = ""
     if program.ratio_bounds:
-        causes.append(
-            "with ratios to the prior between {:g} and {:g}".format(*program.ratio_bounds)
-        )
+        cause = " with ratios to the prior between {:g} and {:g}".format(*program.ratio_bounds)
     elif _needs_zeros(program, direction):
-        causes.append(
-            "on the available alternatives" if program.labels else "where the prior is not zero"
-        )
-    sentences = [" ".join([_clash(names), *causes]) + "."]
-    if not irreducible:
-        sentences.append("Fewer of them may clash too: the search for a least set timed out.")
+        cause = _ruled_out(program)
+    sentences = [_opening(names, cause, irreducible)]
     owners = np.unique(declared.layout.owner[direction != 0])
     if len(owners) <= 8:
         shown_ranges = 3 if program.blocks.work < 200_000 else 1

@@ -17,6 +17,7 @@ from .columns import Columns, evaluated
 from .contexts import Contexts, as_rows
 from .declared import Rows, non_finite
 from .design import Design
+from .inference import draw_count
 from .inputs import first_where, is_lazy, numeric, truth
 from .solution import Solution
 
@@ -184,6 +185,8 @@ class ConditionalSolution(Solution):
         """Independent labels for the fitted samples: one row a sample, one column a draw."""
         space: Any = self._declared.space
         ceilings = np.asarray(self._answer.probabilities()).cumsum(axis=1)
-        draws = np.random.default_rng(rng).random((len(ceilings), size)) * ceilings[:, -1:]
+        draws = (
+            np.random.default_rng(rng).random((len(ceilings), draw_count(size))) * ceilings[:, -1:]
+        )
         codes = sum(draws >= ceiling[:, None] for ceiling in ceilings.T)
         return pd.DataFrame(space.labels.to_numpy()[codes], space.index)

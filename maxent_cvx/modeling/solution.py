@@ -22,7 +22,7 @@ from ..solvers.answer import Answer
 from .columns import as_expectation, combined, condition_of
 from .declared import Declared
 from .frozen import Frozen, result
-from .inference import weight_covariance
+from .inference import draw_count, weight_covariance
 from .inputs import first_where, is_lazy
 from .verification import Report, diverging, report_of
 
@@ -259,7 +259,7 @@ class Solution(Frozen):
         """Independent draws: an array of outcomes, or rows of the frame of outcomes."""
         space: Any = self._declared.space
         p = np.asarray(self._answer.probabilities())
-        drawn = np.random.default_rng(rng).choice(len(p), size, p=p / p.sum())
+        drawn = np.random.default_rng(rng).choice(len(p), draw_count(size), p=p / p.sum())
         if space.frame is None:
             return space.index[drawn].to_numpy()
         return space.frame.iloc[drawn] if hasattr(space.frame, "iloc") else space.frame[drawn]

@@ -11,6 +11,7 @@ from ..core.checks import Check, audit, duality_gap, feasibility_checks, optimal
 from ..core.errors import InfeasibleError
 from ..core.exponential import State, closed_form, evaluate
 from ..core.program import Program
+from ..core.ranges import focused
 from ..explain import summary
 from ..solvers.answer import Answer
 from .declared import Declared
@@ -112,6 +113,8 @@ def judge(
         best = optimum()
     except InfeasibleError as error:
         best, notes = None, [str(error)]
+    if not program.labels:
+        program = focused(program)
     if weights is not None:
         try:
             program, state = state_at(declared, weights, optimum)

@@ -161,7 +161,9 @@ def textbook(cells: Cells, names: Sequence[Any]) -> Textbook:
         elif np.isfinite(lower) and np.isfinite(upper):
             named[name] = cp.hstack([lower - expected, expected - upper]) <= 0
         elif np.isfinite(lower) or np.isfinite(upper):
-            named[name] = expected >= lower if np.isfinite(lower) else expected <= upper
+            side = expected >= lower if np.isfinite(lower) else expected <= upper
+            # A conditional interval is two features under one name.
+            named[name] = cp.hstack([named[name].expr, side.expr]) <= 0 if name in named else side
     normalisation = cp.sum(variable, axis=variable.ndim - 1) == 1
     rest = [] if cells.kept.all() else [flat[np.flatnonzero(~cells.kept)] == 0]
     objective = entropy(cells, p) - (0 if miss is None else cp.sum_squares(miss) / 2)

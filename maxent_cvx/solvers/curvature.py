@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 from scipy import linalg
 
 from ..core.arrays import Array
+from ..core.iterative import conjugate_gradients
 
 
 class Curvature(Protocol):
@@ -126,20 +128,5 @@ class MatrixFree:
         return self.product(v) + self.ridge * v
 
     def solve(self, free: Array, rhs: Array) -> Array:
-        residual = rhs.copy()
-        result, direction = np.zeros(len(rhs)), self.precondition(free, residual)
-        size = first = residual @ direction
-        for _ in range(self.most):
-            if size <= self.accuracy**2 * first:
-                break
-            image = self.times(direction)
-            bend = direction @ image
-            if bend <= 1e-12 * size:  # flat this way: the line search takes over
-                return result if result.any() else direction
-            result += size / bend * direction
-            residual -= size / bend * image
-            smoothed = self.precondition(free, residual)
-            size, previous = residual @ smoothed, size
-            direction *= size / previous
-            direction += smoothed
-        return result
+        smooth = partial(self.precondition, free)
+        return conjugate_gradients(self.times, smooth, rhs, self.accuracy, self.most)[0]

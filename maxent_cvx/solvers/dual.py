@@ -1,7 +1,7 @@
 """The dual route, and with it every verdict.
 
 Newton's method goes first, and a certificate ends the matter. Only where none holds are faces
-looked for: by single features, then in the diverging weights, then by linear program.
+looked for: by single features, then in the diverging weights, and last by linear program.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,9 @@ from .answer import Answer, assemble
 from .conflicts import hull
 from .facial import Chain, exposed_face, peel, separating_face
 from .newton import Effort, Fit, maximise
+from .projection import projected_face
 
+WIDE = 3000  # features, past which the linear program is the last resort
 STEEP = 30  # nats of log prior, past which Newton's method may need to be led in
 
 
@@ -107,6 +109,16 @@ def _decide(
     smaller = smaller.then(separating_face(smaller.program, fit.state.w))
     if smaller is not chain:
         chain = smaller
+        fit, certificate = attempt(chain.program, effort)
+        if certificate:
+            return chain, fit, certificate
+    while program.count > WIDE:
+        if not fit.converged:
+            fit = maximise(chain.program, replace(effort, max_iterations=60), fit.state.w)
+        smaller = chain.then(projected_face(chain.program, fit.state) if fit.converged else None)
+        if smaller is chain:
+            break
+        chain = peel(smaller)
         fit, certificate = attempt(chain.program, effort)
         if certificate:
             return chain, fit, certificate

@@ -26,8 +26,8 @@ class Refuted(Exception):
 class RawConflict(Exception):
     """Declared features and raw constraints that cannot hold together."""
 
-    def __init__(self, direction: Array, raw: dict[Any, float]) -> None:
-        self.direction, self.raw = direction, raw
+    def __init__(self, direction: Array, raw: dict[Any, float], irreducible: bool = True) -> None:
+        self.direction, self.raw, self.irreducible = direction, raw, irreducible
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,11 +113,11 @@ def _coordinate_face(chain: Chain) -> Face | None:
         if (found := found & varies & program.hard).any():
             direction = sign * found / program.scale
             chain.reject_if_refuted(direction)
-            return _measured(program, direction, 0.0)
+            return measured_face(program, direction, 0.0)
     return None
 
 
-def _measured(program: Program, direction: Array, width: float) -> Face:
+def measured_face(program: Program, direction: Array, width: float) -> Face:
     level = supply(program.blocks, direction)
     deficit = abs(program.demand(direction) - level) / max(rounding(program, direction), 1e-300)
     return Face(direction, width, level, deficit)
@@ -129,7 +129,7 @@ def separating_face(program: Program, w: Array) -> Face | None:
         return None
     lead = program.blocks.reduce(lambda block: rivals(block, w)[2].max(), max)
     width = rounding(program, w)
-    return _measured(program, w, width) if -np.inf < lead < -4 * width else None
+    return measured_face(program, w, width) if -np.inf < lead < -4 * width else None
 
 
 def exposed_face(chain: Chain, hint: Array) -> Face | None:
@@ -167,7 +167,7 @@ def exposed_face(chain: Chain, hint: Array) -> Face | None:
         if margin >= -(doubt + 256 * EPS * size):
             # Rounded targets tilt the direction, which must not cost the face any of its cells.
             tilt = 0.0 if from_data else min(1e3 * doubt, 1e-3)
-            face = _measured(program, direction, max(1e-7 * abs(point[: lp.size]).max(), tilt))
+            face = measured_face(program, direction, max(1e-7 * abs(point[: lp.size]).max(), tilt))
             if face.deficit <= 1:
                 return face
     return None

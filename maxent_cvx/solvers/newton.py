@@ -70,7 +70,7 @@ def maximise(
             target = model_maximiser(program, curvature, w, pull, usable)
             gain = linear_gain(program, pull, w, target)
         decrements.append(float(np.sqrt(max(gain, 0.0))) if np.isfinite(gain) else np.inf)
-        if not damping and progress.is_done(decrements[-1], hessians.is_cheap):
+        if not damping and progress.is_done(decrements[-1], w, target, hessians.is_cheap):
             return Fit(state, progress.is_within, history)
         if len(history) > effort.max_iterations or (give_up and give_up(state, decrements)):
             return Fit(state, False, history)
@@ -119,10 +119,13 @@ class _Progress:
         """Where the next step would cost more than it could tell."""
         return matrix_free and self.worst <= self.tol
 
-    def is_done(self, decrement: float, cheap: bool) -> bool:
+    def is_done(self, decrement: float, w: Array, target: Array, cheap: bool) -> bool:
         wanted = min(self.tol, 1e-6) / 10 if cheap else 30 * self.tol
         if self.worst <= self.tol and decrement <= wanted and self.rare <= 10 * self.tol:
-            return True
+            # Under a faint penalty the probabilities settle long before the weights do.
+            unit = self.program.scale * ~self.program.hard
+            if abs(target - w) @ unit <= max(1e-4, self.tol) * (1 + abs(w) @ unit):
+                return True
         # Rounding sets a floor, which shows as steps that no longer gain.
         gained = decrement < 0.8 * self.best or self.rare < self.best_rare - min(self.rare, 0.5)
         self.best, self.best_rare = min(self.best, decrement), min(self.best_rare, self.rare)

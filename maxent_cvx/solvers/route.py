@@ -46,7 +46,8 @@ def solve(
     try:
         return _conic(program, "clarabel", effort, subject_to, options)
     except SolveError:
-        if options:  # they were written for one solver
+        # Options were written for one solver, and SCS takes less than Clarabel.
+        if options or program.cells > SCS_CELLS:
             raise
         if subject_to is None:
             return solve_dual(program, effort).verified()
