@@ -264,3 +264,10 @@ def test_margins_whose_targets_carry_the_rounding_of_a_long_sum():
     targets = (F * planted[:, None]).sum(axis=0)
     solution = mx.Problem(range(len(F)), [E(F) == targets]).solve()
     assert_allclose(solution.probabilities, planted, rtol=1e-6)
+
+
+@pytest.mark.parametrize("offset", [0, 1024])
+def test_a_bound_at_an_end_that_a_tiny_prior_all_but_meets(offset):
+    constraints = [E((FACES == 1) + offset) <= offset, MEAN == 4]
+    solution = mx.Problem(FACES, constraints, log_prior=-50.0 * (FACES == 1)).solve("newton")
+    assert (solution.status, solution.zeros) == ("boundary", [1])
