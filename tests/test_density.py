@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -178,7 +179,7 @@ def test_conic_routes(name, route):
 
 
 def integral(function, *edges):
-    pieces = zip(edges, edges[1:], strict=False)
+    pieces = pairwise(edges)
     return sum(integrate.quad(function, a, b, epsabs=1e-13, epsrel=1e-13)[0] for a, b in pieces)
 
 
@@ -212,6 +213,31 @@ def test_quartics_meet_their_moments(targets, edges):
     solution = moments(LINE, *targets).solve("newton")
     found = [integral(lambda x, k=k: x**k * solution.pdf(x), *edges) for k in range(5)]
     np.testing.assert_allclose(found, [1, *targets], atol=1e-8)
+
+
+@pytest.mark.parametrize(("skew", "kurtosis", "route"), [(0.03, 4, "auto"), (0.003, 6, "newton")])
+def test_a_mode_hundreds_of_deviations_out(skew, kurtosis, route):
+    solution = moments(LINE, 0, 1, skew, kurtosis).solve(route)
+    exponent = np.polynomial.Polynomial([-solution.log_partition, *solution.weights])
+    mode = exponent.deriv().roots().real.max()
+    assert mode > 200
+    x = np.r_[-12:12:0.01, mode - 12 : mode + 12 : 0.01]
+    found = np.exp(exponent(x)) @ np.vander(x, 5, increasing=True) * 0.01
+    np.testing.assert_allclose(found, [1, 0, 1, skew, kurtosis], atol=1e-7)
+
+
+def test_every_narrow_peak_of_a_prior_is_found():
+    def twin(x):
+        return np.logaddexp(-1e4 * (x - 3e5) ** 2, -1e4 * (x + 1e5) ** 2)
+
+    def spiked(x):
+        return stats.norm.pdf(x, 0, 1e3) + stats.norm.pdf(x, 777.7, 1e-5)
+
+    assert Problem(LINE, log_prior=twin).solve("newton").cdf([-1e5, 3e5]) == pytest.approx(
+        [0.25, 0.75]
+    )
+    expected = (stats.norm.cdf(0.7777) + 0.5) / 2
+    assert Problem(LINE, prior=spiked).solve("newton").cdf(777.7) == pytest.approx(expected)
 
 
 def test_weights_are_prices_and_the_dual_touches_the_primal():

@@ -19,6 +19,7 @@ from ..core.threads import borrowed_threads
 from ..explain import summary
 from ..explain.tables import Summary, count
 from ..solvers import route
+from ..solvers.facial import Refuted
 from ..solvers.newton import Effort
 from .base import _check_tol, _progress_bar
 from .columns import as_expectation, named
@@ -26,10 +27,10 @@ from .continuum.integrals import watched
 from .continuum.integrand import Integrand, Reader, integrand_of, samples_in
 from .continuum.judging import Candidate, candidate_at, judged, lagrangian_of
 from .continuum.log_density import given_density, prior_of
-from .continuum.obstacles import CENTRE_IT
+from .continuum.obstacles import CENTRE_IT, too_close
 from .continuum.ranges import extremes
-from .continuum.refinement import search
-from .continuum.rules import first_rule
+from .continuum.refinement import Found, search
+from .continuum.rules import Start, first_rule
 from .continuum.solution import DensitySolution, pointwise, refused
 from .declared import Declared
 from .frozen import result
@@ -136,18 +137,13 @@ class DensityProblem(Problem):
         _check_tol(tol)
         with borrowed_threads(), _progress_bar(progress) as watch:
             found = search(self._integrand, Effort(tol, watch=watch))
-            # The finite problem measures a miss against all its nodes, and tol against the mass.
-            program, spreads = found.rule.program, self._integrand.spreads(found.weighed)
-            share = np.clip(np.min(spreads / program.scale, initial=1), 1e-3, 1)
-            effort = Effort(
-                max(min(tol, 1e-9) * 10 ** np.floor(np.log10(share)), min(tol, 1e-12)), watch=watch
-            )
             if rounding(found.weighed, found.tilt.w) > NOISIEST:
                 raise SolveError(
                     f"Rounding in the features swamps the shape of the density. {CENTRE_IT}"
                 )
-            answer = route.solve(program, solver.lower(), effort, None, solver_options or {})
-            return DensitySolution(self, found.rule, answer, tol)
+            return _on_final_rule(
+                self, found, solver.lower(), Effort(tol, watch=watch), solver_options or {}
+            )
 
     @cached_property
     def _solution(self) -> DensitySolution:
@@ -168,7 +164,7 @@ class DensityProblem(Problem):
         return lambda x: np.exp(pointwise(density, x, self.interval))
 
     def dual_function(self, weights: Any) -> float:
-        """``ψ(w) = min_p L(p, w)``, which is −inf where ``prior·exp(w·f)`` has no finite integral."""
+        """``ψ(w) = min_p L(p, w)``, which is −inf where ``prior·exp(w·f)`` is not integrable."""
         return self._candidate(weights).dual
 
     def lagrangian(self, p: Any, w: Any) -> float:
@@ -257,3 +253,20 @@ class DensityProblem(Problem):
 
     def _repr_html_(self) -> str:
         return self._described().html()
+
+
+def _on_final_rule(
+    problem: DensityProblem, found: Found, solver: str, effort: Effort, options: Mapping[str, Any]
+) -> DensitySolution:
+    rule, tol = found.rule, effort.tol
+    program, effort = rule.program, replace(effort, tol=min(tol, 1e-9) / 4)
+    if not found.tilt.faces:
+        program, effort = Start.of(rule, found.w).in_own_units(rule), replace(effort)
+    try:
+        answer = route.solve(program, solver, effort, None, options)
+    except Refuted:  # the search has solved this very rule, so only rounding can say so
+        raise too_close() from None
+    history = [rule.unscaled(step) for step in answer.history]
+    if answer.conic is None:
+        history = found.history + history[1:]
+    return DensitySolution(problem, rule, replace(answer, history=history), tol)

@@ -34,7 +34,7 @@ class Interval:
                 raise TypeError(
                     f"Interval: {name} must be a number, or ±np.inf for no end; got {shown(end)}."
                 )
-            if FARTHEST < abs(end) < np.inf:
+            if FARTHEST < abs(float(end)) < np.inf:
                 raise ValueError(f"Interval: {name} is {end}. For no end, write ±np.inf.")
             object.__setattr__(self, name, float(end))
         if not self.lower < self.upper:

@@ -22,7 +22,7 @@ def place(x: float) -> str:
 class Curve:
     """A user's function of x, evaluated on arrays whether or not it takes them.
 
-    Where it overflows its value is infinite, and outside its domain NaN.
+    Where a function of one number overflows, or is outside its domain, its value is NaN.
     """
 
     def __init__(self, function: Any, what: str, interval: Interval) -> None:
@@ -69,8 +69,6 @@ class Curve:
     def _at(self, x: float) -> Any:
         try:
             return self.function(x)
-        except OverflowError:
-            return np.full(self.shape, np.inf)
         except (ValueError, ArithmeticError):
             return np.full(self.shape, np.nan)
 
@@ -102,7 +100,7 @@ class Curve:
         try:
             with np.errstate(all="ignore", over="raise", under="raise"):
                 self.function(np.array([worst]) if self.takes_arrays else float(worst))
-        except FloatingPointError:
+        except (FloatingPointError, OverflowError):
             return
         except (ValueError, ArithmeticError):
             pass
@@ -141,4 +139,4 @@ def numbers_in(function: Any) -> list[float]:
         found += [*scopes.nonlocals.values(), *scopes.globals.values()]
     listed = (v if isinstance(v, tuple | list | np.ndarray) else [v] for v in found)
     flat = [v for values in listed if getattr(values, "ndim", 1) == 1 for v in values[:100]]
-    return [float(v) for v in flat if isinstance(v, Real) and abs(v) < 1e300]
+    return [float(v) for v in flat if isinstance(v, Real) and abs(float(v)) < 1e300]

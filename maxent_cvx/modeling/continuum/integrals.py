@@ -1,4 +1,4 @@
-"""Integrals on an interval: an expectation under a solution, and the measure of anybody's answer."""
+"""Integrals: an expectation under a solution, and the measure of anybody's answer."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -103,8 +103,9 @@ class Reader:
                 )
 
 
-class Tilt(NamedTuple):
-    """``log prior + w·(f − centre)`` on the faces, from a table that may have more columns first."""
+@dataclass(frozen=True, eq=False)
+class Tilt:
+    """``log prior + w·(f − centre)`` on the faces. The table may have more columns first."""
 
     w: Array  # by column, but for the prior's
     centre: Array
@@ -210,9 +211,10 @@ def _sample_means(
     table, count = reader(x), len(wanted)
     values = np.where(wanted, table[:, :count], 0.0)
     if (row := first_where(~np.isfinite(values))) is not None:
-        j = int(np.isfinite(values[row]).argmin())
+        column = int(np.isfinite(values[row]).argmin())
         raise ValueError(
-            f"Constraint {shown(columns.names[j])} is {values[row, j]} at the sample {place(x[row])}."
+            f"Constraint {shown(columns.names[column])} is {values[row, column]} at the sample "
+            f"{place(x[row])}."
         )
     totals = np.full(count, counts.sum())
     totals[list(columns.conditions)] = counts @ table[:, count:]

@@ -12,7 +12,7 @@ from ...core.checks import Check
 from ...core.program import Program
 from ..verification import Report, diverging
 from .integrals import in_users_units, measured
-from .integrand import Integrand
+from .integrand import Faces, Integrand
 from .log_density import LogDensity, located
 from .rules import tilt_of
 
@@ -33,7 +33,7 @@ def candidate_at(
     integrand: Integrand, program: Program, w: Array, optimum: Callable[[], DensitySolution]
 ) -> Candidate:
     """Infinite weights stand for the problem's own limit."""
-    faces = ()
+    faces: Faces = ()
     if not np.isfinite(w).all():
         best = optimum()
         if not np.array_equal(np.sign(w) * np.isinf(w), diverging(best._declared, best._answer)):

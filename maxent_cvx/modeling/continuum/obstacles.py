@@ -154,7 +154,8 @@ def _range_sentence(integrand: Integrand, conflict: Array) -> list[str]:
 
 def supports(integrand: Integrand, rule: Rule, answer: Answer) -> Faces:
     """The faces as a density's support: whole stretches of x, as ``P(x > 1) == 0`` leaves."""
-    mesh, faces = rule.mesh, []
+    mesh = rule.mesh
+    faces: list[tuple[Array, float]] = []
     live = usable = mesh.usable[mesh.active, RULE]
     rows = np.where(usable[..., None], mesh.table[mesh.active, RULE, :-1], 0.0)
     ends = mesh.panels.ends[mesh.active]
@@ -188,6 +189,14 @@ def outgrowing(integrand: Integrand, lifted: Array) -> Array:
     return signs * (integrand.columns.sd[integrand.layout.owner] == 0)
 
 
+def can_hold(integrand: Integrand, signs: Array) -> bool:
+    """Whether one feature outgrows the rest at every infinite end, and may hold the tails."""
+    layout, interval = integrand.layout, integrand.interval
+    signs = signs[np.isinf([interval.lower, interval.upper])]
+    from_above = (signs > 0).all(axis=0) & (layout.upper < np.inf)
+    return bool((from_above | ((signs < 0).all(axis=0) & (layout.lower > -np.inf))).any())
+
+
 def check_attained(
     integrand: Integrand, lifted: Array, column: int, needed: Array, moments: Array
 ) -> None:
@@ -210,9 +219,14 @@ def _end(x: float) -> str:
     return number(x) if np.isfinite(x) else "+∞" if x > 0 else "−∞"
 
 
-def escaped(integrand: Integrand, weighed: Weighed) -> SolveError:
+def escaped(integrand: Integrand, weighed: Weighed, is_held: bool = False) -> SolveError:
     """Mass at the edge of every window."""
     interval = integrand.interval
+    if is_held:
+        return SolveError(
+            f"No maximiser was found on {interval}: if there is one, it has a mode too far out and "
+            "too faint for floating point. Bound the Interval, or leave out the highest moment."
+        )
     inner = np.clip(0.0, interval.lower, interval.upper)
     end = interval.upper if weighed.edge > inner + 1 else interval.lower
     if np.isfinite(end) or abs(weighed.edge - inner) <= 1:
@@ -239,10 +253,10 @@ def _has_not_died_out(weighed: Weighed) -> SolveError:
 def unsettled(integrand: Integrand, mesh: Mesh, weighed: Weighed) -> SolveError:
     if weighed.stranded > 1e-9:
         return stranded(integrand, weighed)
-    worst = np.argmax(np.where(mesh.active, weighed.error, weighed.size))
+    x = mesh.panels.middles[np.argmax(np.where(mesh.active, weighed.error, weighed.size))]
     return SolveError(
-        f"No maximiser was found: the quadrature does not settle near {place(mesh.points[worst, 0])}"
-        ". Either mass piles up there without limit, or a feature is too noisy there for this tol."
+        f"No maximiser was found: the quadrature does not settle near {place(x)}. Either mass "
+        "piles up there without limit, or a feature is too noisy there for this tol."
     )
 
 

@@ -66,18 +66,16 @@ def extremes(
     x, rows = x[table[:, -1] == 0], table[table[:, -1] == 0, :-1]
     rates = recessions(columns, interval.lower, interval.upper)
     costs = recessions(lambda at: _scaled(columns(at)), interval.lower, interval.upper)[:, 0]
-    is_open = np.zeros(2, bool)  # whether the constraints leave any mass near an end
-    for side, row in enumerate((0, len(x) - 1)):
-        if (result := _solved(rows, np.arange(len(x)) == row, 2)) is None:
-            return None
-        is_open[side] = -result.fun > 1e-9
+    if not _solved(rows, np.zeros(len(x))):
+        return None
+    # Whether the constraints leave any mass near each end.
+    outermost = [_solved(rows, np.arange(len(x)) == row, whole=2) for row in (0, len(x) - 1)]
+    is_open = np.array([not result or -result.fun > 1e-9 for result in outermost])
     limits = _scaled(np.c_[rates, np.zeros(2)][is_open & rates[:, 1:].any(axis=1)])[:, :-1]
     ends = [
         np.inf if (sign * costs[is_open] > 0).any() else _greatest(columns, x, limits, sign)
         for sign in (-1.0, 1.0)
     ]
-    if np.isnan(ends).any():
-        return None
     values = rows[rows[:, 1] > 0, 0] / rows[rows[:, 1] > 0, 1]
     if not rates[:, 0].any():  # a condition's mass may fall below what the program can tell
         ends = [
@@ -95,7 +93,7 @@ def _scaled(table: Array) -> Array:
 
 
 def _solved(rows: Array, gains: Array, whole: int = 1) -> Any:
-    """With the mass in column ``whole`` held at one. None if there is no feasible point."""
+    """With the mass in column ``whole`` held at one. None if infeasible or unbounded."""
     result = linprog(
         -1.0 * gains,
         A_ub=rows[:, 3:].T,
@@ -106,7 +104,7 @@ def _solved(rows: Array, gains: Array, whole: int = 1) -> Any:
     )
     if result.status not in (0, 2, 3):
         raise SolveError(f"The linear program for the range failed: {result.message}")
-    return None if result.status == 2 else result
+    return result if result.success else None
 
 
 def _greatest(columns: Function, x: Array, limits: Array, sign: float) -> float:
@@ -117,9 +115,7 @@ def _greatest(columns: Function, x: Array, limits: Array, sign: float) -> float:
         rows = rows[sign * rows[:, 0] <= ceiling]
         unit = max(float((sign * rows[:, 0]).max()), 1.0)
         result = _solved(rows, np.maximum(sign * rows[:, 0] / unit, -1e9))
-        if result is None:
-            return np.nan
-        if not result.success:
+        if not result:
             return np.inf
         if unit > 1e3 and abs(result.fun) < 1e-9:  # the best points are all ruled out
             ceiling = max(min(unit, 1e21) / 1e6, 1e3)

@@ -20,16 +20,15 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import SolveError
-from ...core.exponential import evaluate
 from ...core.landmarks import peaks
 from ...core.quadrature import NEGLIGIBLE, Mesh, Weighed, rounding, weigh
 from ...core.windows import Reach, widened
-from ...solvers.dual import attempt, solve_dual
+from ...solvers.dual import solve_dual
 from ...solvers.facial import Refuted
-from ...solvers.newton import Effort, maximise
+from ...solvers.newton import Effort, Iterate, maximise
 from . import obstacles
 from .integrand import Faces, Integrand, Tilt
-from .rules import Rule, first_marks, first_mesh, rule_on, tilt_of
+from .rules import Rule, Start, first_marks, first_mesh, rule_on, tilt_of
 
 MOST_ROUNDS = 60
 MOST_RESTARTS = 30
@@ -40,10 +39,12 @@ class Found(NamedTuple):
     rule: Rule
     tilt: Tilt
     weighed: Weighed
+    w: Array
+    history: list[Iterate]  # Newton's, on each rule in turn
 
 
 def search(integrand: Integrand, effort: Effort, lifted: Array | None = None) -> Found:
-    """Raises ``InfeasibleError``, or ``SolveError`` where there is no maximiser or none is found."""
+    """Raises ``InfeasibleError``, or ``SolveError`` where no maximiser is found."""
     marks, anchors = first_marks(integrand)
     lifted = np.zeros(integrand.mixing.shape[1], bool) if lifted is None else lifted
     for _ in range(MOST_RESTARTS):
@@ -62,22 +63,29 @@ def aim_of(tol: float, weighed: Weighed, tilt: Tilt) -> float:
 def _refined(integrand: Integrand, mesh: Mesh, effort: Effort, lifted: Array) -> Found:
     start, tried, trims, growths, origin = None, lifted.copy(), 0, 0, Reach.of(mesh)
     rising: Weighed | None = None
+    history: list[Iterate] = []
+    outgrowing = obstacles.outgrowing(integrand, lifted)
+    is_held = obstacles.can_hold(integrand, outgrowing)
     for _ in range(MOST_ROUNDS):
         rule = rule_on(integrand, mesh, lifted)
         if not (fit := _fitted(integrand, rule, effort, start)):
-            raise obstacles.escaped(integrand, rising) if rising else obstacles.too_close()
-        w, faces = fit
-        start, tilt = None if faces else w, tilt_of(integrand, w, faces)
-        mesh, weighed, aim = _sharpened(mesh, tilt, effort.tol)
+            raise obstacles.escaped(integrand, rising, is_held) if rising else obstacles.too_close()
+        w, faces, steps = fit
+        history += [rule.unscaled(step) for step in steps]
+        tilt = tilt_of(integrand, w, faces)
+        weighed = weigh(mesh, tilt)
+        aim = aim_of(effort.tol, weighed, tilt)
+        start = None if faces else Start.of(rule, w)
+        mesh, weighed = _sharpened(mesh, tilt, weighed, aim)
         outside = ~mesh.active & (weighed.size > NEGLIGIBLE)
         if weighed.size[outside].sum() > 1:
             culprit = _culprit(integrand, mesh, weighed, w, outside) & ~tried
             is_slight = abs(w) * integrand.spreads(weighed) < 1e-3
-            if (culprit & (is_slight | obstacles.outgrowing(integrand, lifted).any(axis=0))).any():
+            if (culprit & (is_slight | outgrowing.any(axis=0))).any():
                 tried |= culprit
                 if found := _without(integrand, effort, lifted, culprit):
                     return found
-            if weighed.stranded > 1 and Reach.of(mesh).has_escaped(origin):
+            if weighed.stranded > 1 and not is_held and Reach.of(mesh).has_escaped(origin):
                 raise obstacles.escaped(integrand, weighed)
             rising = weighed if weighed.stranded > 1 and growths > 1 else None
             mesh, growths = widened(mesh, tilt, weighed, growths), growths + 1
@@ -97,38 +105,29 @@ def _refined(integrand: Integrand, mesh: Mesh, effort: Effort, lifted: Array) ->
             _check_peaks(integrand, mesh, tilt, weighed)
             fragile = _fragile(integrand, mesh, tilt, weighed, w) & ~lifted
             relaxed = _without(integrand, effort, lifted, fragile) if fragile.any() else None
-            return relaxed or Found(rule, tilt, weighed)
+            return relaxed or Found(rule, tilt, weighed, w, history)
     raise obstacles.unsettled(integrand, mesh, weigh(mesh, tilt))
 
 
 def _fitted(
-    integrand: Integrand, rule: Rule, effort: Effort, start: Array | None
-) -> tuple[Array, Faces] | None:
+    integrand: Integrand, rule: Rule, effort: Effort, start: Start | None
+) -> tuple[Array, Faces, list[Iterate]] | None:
     """Weights and faces. A ``start`` shows that finite weights exist, so no verdict is needed."""
-    program, effort = rule.program, replace(effort, tol=min(effort.tol, 1e-9))
+    program, effort = rule.program, replace(effort, tol=min(effort.tol, 1e-9), max_iterations=300)
     if start is None:
-        fit, certificate = attempt(program, effort)
-        if certificate:
-            return fit.state.w, ()
         try:
             answer = solve_dual(program, effort)
         except Refuted as refuted:
             raise obstacles.examined(integrand, rule, refuted.direction) from None
-        return answer.state.w, obstacles.supports(integrand, rule, answer)
-
-    def value(w: Array) -> float:
-        return program.dual(w, evaluate(program.blocks, w).log_partition)
-
-    for w in sorted((start, np.zeros_like(start)), key=value, reverse=True):
-        if (fit := maximise(program, replace(effort, max_iterations=300), w)).converged:
-            return fit.state.w, ()
-    return None
+        return answer.state.w, obstacles.supports(integrand, rule, answer), answer.history
+    fit = maximise(start.in_own_units(rule), effort, start.backed_off(rule))
+    if not fit.converged:
+        fit = maximise(program, effort)
+    return (fit.state.w, (), fit.history) if fit.converged else None
 
 
-def _sharpened(mesh: Mesh, tilt: Tilt, tol: float) -> tuple[Mesh, Weighed, float]:
+def _sharpened(mesh: Mesh, tilt: Tilt, weighed: Weighed, aim: float) -> tuple[Mesh, Weighed]:
     """Only a few rounds of splitting for each solve, as the weights are still moving."""
-    weighed = weigh(mesh, tilt)
-    aim = aim_of(tol, weighed, tilt)
     for _ in range(3):
         count = len(mesh.active)
         mesh = mesh.cut_at_breaks(mesh.active & (weighed.size > NEGLIGIBLE), weighed.spread)
@@ -137,7 +136,7 @@ def _sharpened(mesh: Mesh, tilt: Tilt, tol: float) -> tuple[Mesh, Weighed, float
         if len(mesh.active) == count:
             break
         weighed = weigh(mesh, tilt)
-    return mesh, weighed, aim
+    return mesh, weighed
 
 
 def _culprit(integrand: Integrand, mesh: Mesh, weighed: Weighed, w: Array, outside: Array) -> Array:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Array
+from ...core.arrays import Array, ratio
 from ...core.errors import SolveError
 from ...core.landmarks import landmarks
 from ...core.panels import graded
 from ...core.program import Program
 from ...core.quadrature import RULE, Mesh
+from ...solvers.newton import Iterate
 from ..declared import Declared
 from .integrand import Faces, Integrand, Tilt
 
@@ -23,6 +25,13 @@ class Rule(NamedTuple):
     declared: Declared
     log_scale: float  # what was taken from the log prior masses to make them sum to one
     program: Program  # without any constraints that were lifted
+
+    @property
+    def log_masses(self) -> Array:
+        return np.asarray(self.declared.rows.log_prior) + self.log_scale
+
+    def unscaled(self, step: Iterate) -> Iterate:
+        return step._replace(dual=step.dual - self.log_scale, primal=step.primal - self.log_scale)
 
 
 def first_marks(integrand: Integrand) -> tuple[Array, Array]:
@@ -53,7 +62,7 @@ def first_mesh(integrand: Integrand, marks: Array, anchors: Array) -> Mesh:
     window = np.array([low - 2 * width, high + 2 * width])
     panels = panels.cut(window)[0]
     mesh = Mesh.of(integrand, panels, (window[0] <= panels.middles) & (panels.middles <= window[1]))
-    usable = mesh.usable[:, RULE].any(axis=1)
+    usable = np.asarray(mesh.usable[:, RULE].any(axis=1))
     return mesh if (usable & mesh.active).any() else mesh.with_active(usable)
 
 
@@ -71,6 +80,57 @@ def rule_on(integrand: Integrand, mesh: Mesh, lifted: Array | None = None) -> Ru
 
 def first_rule(integrand: Integrand) -> Rule:
     return rule_on(integrand, first_mesh(integrand, *first_marks(integrand)))
+
+
+class Start(NamedTuple):
+    """Weights that solve one rule, and what they make of each feature there."""
+
+    w: Array
+    mean: Array
+    spread: Array  # the mean absolute deviation; 0 for a constant
+    log_z: float  # with the features less their means
+
+    @staticmethod
+    def of(rule: Rule, w: Array) -> Start:
+        table = rule.declared.layout.features.table
+        logs = rule.log_masses + (table - table[0]) @ w
+        p = np.exp(logs - np.logaddexp.reduce(logs))
+        deviations = table - (mean := p @ table / p.sum())
+        spread = p @ abs(deviations)
+        log_z = float(np.logaddexp.reduce(rule.log_masses + deviations @ w))
+        return Start(w, mean, np.where(spread > 1e-14 * abs(mean) + 1e-140, spread, 0.0), log_z)
+
+    def in_own_units(self, rule: Rule) -> Program:
+        """Measured under the density. Over equally likely nodes, the far ones would dominate."""
+        program, size = rule.program, abs(self.mean - rule.declared.centring.shift(self.w))
+        return replace(
+            program,
+            scale=np.where(self.spread > 0, self.spread, program.scale),
+            magnitude=np.where(self.spread > 0, size + self.spread, program.magnitude),
+        )
+
+    def backed_off(self, rule: Rule) -> Array:
+        """The weights, lowered wherever a node of a new rule would take over a moment.
+
+        Newton's method comes down from such an overshoot by only a nat a step.
+        """
+        deviations, w = rule.declared.layout.features.table - self.mean, self.w.copy()
+        sizes = ratio(abs(deviations), self.spread)
+        logs = rule.log_masses + deviations @ w - self.log_z + np.log(sizes.max(axis=1, initial=1))
+        for _ in range(20):
+            node = logs.argmax()
+            # A weight may move away from zero only on a side where its feature has a bound.
+            is_bounded = np.isfinite(
+                np.where(deviations[node] > 0, rule.program.upper, rule.program.lower)
+            )
+            reach = sizes[node] * (is_bounded | (w != 0))
+            if logs[node] < 1 or reach.max(initial=0) < 30:
+                break
+            column = reach.argmax()
+            step = -logs[node] / deviations[node, column]
+            w[column] += step
+            logs += step * deviations[:, column]
+        return w
 
 
 def tilt_of(integrand: Integrand, w: Array, faces: Faces = ()) -> Tilt:

@@ -193,13 +193,6 @@ class DensitySolution(Solution):
         return None if samples is None else float(samples[1] @ self.logpdf(samples[0]))
 
     @result
-    def history(self) -> pd.DataFrame:
-        """The Newton iterations on the final quadrature rule."""
-        table = super().history
-        table[["dual", "primal"]] -= self._rule.log_scale
-        return table
-
-    @result
     def covariance(self) -> pd.DataFrame:
         """Of weights fitted to samples. Raises ``ValueError`` where it means nothing."""
         declared, layout = self._declared, self._declared.layout
