@@ -3,6 +3,7 @@
 import inspect
 import re
 from pathlib import Path
+from types import FunctionType
 
 import pytest
 
@@ -42,11 +43,9 @@ def test_members():
     missing = []
     for each in public_objects():
         for name in (name for name in dir(each) if not name.startswith("_")):
-            is_method = inspect.isroutine(inspect.getattr_static(each, name)) and inspect.ismethod(
-                getattr(each, name, None)
-            )
+            is_method = isinstance(inspect.getattr_static(each, name), FunctionType | classmethod)
             text = written(name, getattr(each, name)) if is_method else f"{name}`"
             if "*_" not in text and not re.search(rf"[`.]{re.escape(text)}", PAGE):
                 missing.append(text)
-    assert missing == []
+    assert set(missing) <= {"extended(*checks)"}  # for the package's own use
     assert all(f"`{written(n, getattr(E('x'), n))}`" in PAGE for n in ("between", "near"))

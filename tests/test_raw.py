@@ -281,7 +281,7 @@ def test_a_single_point(subject_to, point, solver):
 
 def test_a_ball_that_only_touches_is_named():
     radius = 17.5**-0.5  # from the fair die to the nearest one whose mean is 4.5
-    with pytest.raises(mx.SolveError, match='"ball".*can only just be met'):
+    with pytest.raises(mx.SolveError, match=r'"ball".*can only just be met'):
         die(4.5).solve("clarabel", subject_to=lambda p: {"ball": cp.norm(p - FAIR) <= radius})
     solution = die(4.5).solve(subject_to=lambda p: cp.norm(p - FAIR) <= radius + 1e-6)
     assert_allclose(solution.probabilities, FAIR + (K - 3.5) / 17.5, atol=1e-3)
@@ -307,6 +307,14 @@ def test_a_conflict_is_named_among_harmless_constraints(mean, clashing, conflict
         problem.solve(solver, subject_to=lambda p: {"wide": cp.norm(p) <= 2, **clashing(p)})
     assert set(caught.value.conflict) == set(caught.value.certificate.index) == conflict
     assert all(f'"{name}"' in str(caught.value) for name in conflict)
+
+
+def test_a_conflict_says_when_the_prior_is_part_of_it_or_the_search_was_cut_short(monkeypatch):
+    with pytest.raises(mx.InfeasibleError, match="prior"):
+        die(prior=[0, 1, 1, 1, 1, 1]).solve(subject_to=lambda p: p >= 0.01)
+    monkeypatch.setattr("maxent_cvx.solvers.raw.verdicts.FILTER_SECONDS", -1)
+    with pytest.raises(mx.InfeasibleError, match="timed out"):
+        die(4.5).solve(subject_to=lambda p: p <= 0.2)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -161,10 +161,8 @@ class _Clash(NamedTuple):
         raw = self.joint.raw
         is_linear = raw.system.rows_of("zero") | raw.system.rows_of("non-negative")
         raw.set_duals(is_linear * np.arange(1, len(is_linear) + 1) / raw.units.rows[-1].diagonal())
-        return {
-            name: np.rint(abs(np.concatenate([np.zeros(0), *map(np.ravel, values)]))) - 1
-            for name, values in self.raw.duals().items()
-        }
+        flat = {k: np.hstack([0, *map(np.ravel, vs)]) for k, vs in self.raw.duals().items()}
+        return {name: np.rint(abs(np.r_[v.real, v.imag])) - 1 for name, v in flat.items()}
 
 
 def conflict(program: Program, raw: Raw) -> RawConflict | None:
@@ -190,4 +188,5 @@ def conflict(program: Program, raw: Raw) -> RawConflict | None:
                 rows = clash.linear_rows()
     clash.joint.raw.set_duals(clash.y[: len(clash.joint.raw.system.b)])
     sizes = {k: float(sum(abs(v).sum() for v in vs)) for k, vs in clash.raw.duals().items()}
-    return RawConflict(clash.joint.weights(clash.y) * clash.kept, sizes)
+    direction = clash.joint.weights(clash.y) * clash.kept
+    return RawConflict(direction, sizes, irreducible=time.monotonic() < deadline)
