@@ -209,7 +209,12 @@ def _classes(y: Any) -> tuple[Any, Any]:
     classes = np.array(labels, y.dtype if isinstance(y.dtype, np.dtype) else None)
     if classes.dtype.kind == "f" and np.isinf(classes).any():
         raise ValueError("Input y contains infinity, which is no class.")
-    if (kind := type_of_target(classes, "y", raise_unknown=True)) not in ("binary", "multiclass"):
+    kind = (
+        "binary"
+        if classes.dtype.kind in "biuU"
+        else type_of_target(classes, "y", raise_unknown=True)
+    )
+    if kind not in ("binary", "multiclass"):
         raise ValueError(f"Unknown label type: {kind}. A classifier needs discrete classes in y.")
     if len(classes) == 1:
         raise ValueError(f"y has one class, {shown(classes[0])}; at least two are needed.")

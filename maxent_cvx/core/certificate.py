@@ -85,7 +85,9 @@ def _tight(program: Program, state: State, enough: float) -> Array:
     """The features to correct. Penalised ones can do without, for they have no bounds to meet."""
     residual = program.residual(state.w, state.moments)
     tight = program.equal | (state.w != 0) | (residual != 0)
-    if program.count > 100 and ratio(residual**2, program.softness).sum() / 2 <= enough:
+    room = np.minimum(state.moments - program.lower, program.upper - state.moments)
+    tight |= room <= program.slop
+    if program.count > 100 and residual**2 @ program.half_precision <= enough:
         tight &= program.hard
     return affordable(program, tight)
 
@@ -186,7 +188,7 @@ def _penalty_gap(program: Program, w: Array, moments: Array) -> float:
     bound = np.where(w > 0, program.lower, np.where(w < 0, program.upper, moments + miss))
     slack = np.maximum(abs(moments + miss - bound) - program.slop, 0)
     pull = np.maximum(abs(miss - program.softness * w) - program.slop, 0)
-    return float(abs(w) @ slack + ratio(pull**2, program.softness).sum() / 2)
+    return float(abs(w) @ slack + pull**2 @ program.half_precision)
 
 
 def _mixed_with_data(

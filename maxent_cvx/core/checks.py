@@ -105,8 +105,7 @@ def optimality_checks(program: Program, state: State, measured: Audit, tol: floa
     # A weight of the wrong sign sends ψ to −inf; it is reported once, as a sign.
     signed = state._replace(w=np.where(unbounded, 0.0, w))
     gap = abs(duality_gap(program, signed, measured))
-    penalty_error = np.where(program.hard, 0.0, program.violation(pull) ** 2)
-    gap -= float(np.sum(penalty_error / np.where(program.hard, 1.0, 2 * program.softness)))
+    gap -= program.penalty(pull)  # which the check of the moments has judged already
     return [
         *feasibility_checks(program, measured, tol, pull),
         Check("weight signs", float(np.max(force * unbounded, initial=0)), tol),

@@ -31,7 +31,8 @@ from .arrays import (
 def _loaded(table: Table, centre: Array | None, dtype: Any) -> Table:
     if table.ndim == 3:
         table = table.reshape(table.shape[0] * table.shape[1], table.shape[2])
-    if sparse.issparse(table) and not is_mostly_empty([table]):
+    cells = table.shape[0] * table.shape[1]
+    if sparse.issparse(table) and cells <= table.size * (8 if cells < 1e6 else 4):
         table = table.toarray()
     if centre is not None and centre.any():
         if sparse.issparse(table):  # a column so far from zero is nearly full already
@@ -86,9 +87,11 @@ class Matrix:
         """``keep`` says that many passes will follow, so a better layout is worth a copy."""
         centres = [None] * len(self.parts) if self.centre is None else self._split(self.centre)
         parts = [_loaded(p, c, dtype) for p, c in zip(self.parts, centres, strict=True)]
-        if keep and self.is_sparse and is_mostly_empty(parts):
+        if keep and is_mostly_empty(parts):
             parts = [stack_columns(parts)]
-        elif keep and not self.labels and not self.is_sparse:  # NumPy is slow along short rows
+        elif (
+            keep and not self.labels and not any(map(sparse.issparse, parts))
+        ):  # NumPy is slow along short rows
             parts = [np.asfortranarray(stack_columns(parts))]
         return Matrix(tuple(parts), self.labels)
 
@@ -258,15 +261,17 @@ class PerLabel:
         """A Laplacian over pairs of labels, which has no ``p − p²`` to cancel."""
         labels, width = self.labels, self.width
         roots = ratio(q, np.sqrt(q.sum(axis=0)))
-        if labels == 2 or (q == q[0]).all():  # every pair has the same weight
+        if labels == 2 or (
+            q[0, 0] == q[-1, 0] and (q == q[0]).all()
+        ):  # every pair has the same weight
             shared = self.gram(np.sqrt(roots[:1] * roots[-1:]), dtype)
             pairs = np.tile(shared, (labels, labels))
         else:
             pairs = self.gram(roots, dtype)
         grid = pairs.reshape(labels, width, labels, width)
-        own = np.arange(labels)
-        grid[own, :, own, :] = 0
-        grid[own, :, own, :] = -grid.sum(axis=2)
+        own = np.einsum("kikj->kij", grid)  # a view
+        own[:] = 0
+        own -= grid.sum(axis=2)
         return -pairs[self.first * width :, self.first * width :]
 
     def variances(self, q: Array, mean: Array | None) -> Array:

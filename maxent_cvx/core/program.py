@@ -68,6 +68,15 @@ class Program:
         return self.lower == self.upper
 
     @cached_property
+    def all_equal(self) -> bool:
+        return bool(self.equal.all())
+
+    @cached_property
+    def half_precision(self) -> Array:
+        """``1 / (2·softness)``, and zero where a feature is hard."""
+        return ratio(0.5, self.softness)
+
+    @cached_property
     def target_size(self) -> Array:
         """The size of the bound that is nearest to zero."""
         nearest = np.minimum(abs(self.lower), abs(self.upper))
@@ -96,6 +105,8 @@ class Program:
 
     def demand(self, w: Array) -> float:
         """The least ``w·e`` that the bounds allow."""
+        if self.all_equal:
+            return float(w @ self.lower)
         return float(w @ np.where(w > 0, self.lower, np.where(w < 0, self.upper, 0.0)))
 
     def dual(self, w: Array, log_partition: float) -> float:
@@ -103,15 +114,15 @@ class Program:
 
     def violation(self, moments: Array) -> Array:
         """The signed move that brings each moment within its bounds."""
-        return np.clip(moments, self.lower, self.upper) - moments
+        return np.minimum(np.maximum(moments, self.lower), self.upper) - moments
 
     def penalty(self, moments: Array) -> float:
-        return float(ratio(self.violation(moments) ** 2, self.softness).sum()) / 2
+        return float(self.violation(moments) ** 2 @ self.half_precision)
 
     def residual(self, w: Array, moments: Array) -> Array:
         """The least supergradient of ψ, which is zero at the optimum."""
         pull = moments + self.softness * w
-        if self.equal.all():
+        if self.all_equal:
             return self.lower - pull
         bound = np.where(w > 0, self.lower, self.upper)
         return np.where(w == 0, self.violation(pull), bound - pull)

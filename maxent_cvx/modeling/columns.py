@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.arrays import Array, Table, dense
+from ..core.arrays import EPS, Array, Table, dense
 from ..core.features import Features, Matrix, PerLabel
 from .expressions import Constraint, E, Expectation
 from .inputs import aligned, as_index, check_fits, first_where, is_lazy, numeric, shown
@@ -85,7 +85,9 @@ class Columns:
                 upper[own[:-1]], lower[own[1:]] = np.inf, -np.inf
                 nearest = np.where(np.isfinite(lower[own]), lower[own], upper[own])
                 pivot[own] = np.where(np.isfinite(nearest), nearest, 0.0)
-                tables += [np.where(self.conditions[start], table - c, 0.0) for c in pivot[own]]
+                for c in pivot[own]:  # a value within rounding of the target is the target
+                    differs = self.conditions[start] & ~(abs(table - c) <= 16 * EPS * abs(c))
+                    tables.append(np.where(differs, table - c, 0.0))
             else:
                 tables.append(table)
             start += 1 if table.ndim == 1 else table.shape[-1]

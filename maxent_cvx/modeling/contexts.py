@@ -13,7 +13,17 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.arrays import Array, Table
-from .inputs import aligned, applied, as_index, first_where, is_lazy, numeric, shown, truth
+from .inputs import (
+    aligned,
+    applied,
+    as_index,
+    first_where,
+    flat_index,
+    is_lazy,
+    numeric,
+    shown,
+    truth,
+)
 
 
 class Row(dict):
@@ -189,10 +199,10 @@ def coded(ys: Any, labels: Any, index: pd.Index | None, what: str) -> tuple[Tabl
         with suppress(TypeError):  # labels of mixed types keep their order of appearance
             labels = np.sort(seen)
     known = pd.Index(labels if hasattr(labels, "dtype") else list(labels), tupleize_cols=False)
-    if not known.is_unique:
-        raise ValueError(f"labels: {shown(known[known.duplicated()][0])} is repeated.")
     position = {label: k for k, label in enumerate(known)}
-    order = np.array([position.get(y, -1) for y in pd.Index(seen, tupleize_cols=False)], np.int32)
+    if len(position) < len(known):
+        raise ValueError(f"labels: {shown(known[known.duplicated()][0])} is repeated.")
+    order = np.array([position.get(y, -1) for y in flat_index(seen)], np.int32)
     if (stranger := first_where(order < 0)) is not None:
         row = int(np.argmax(codes == stranger))
         raise ValueError(f"{what}: {shown(seen[stranger])} at row {row} is not among the labels.")

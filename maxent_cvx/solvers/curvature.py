@@ -33,7 +33,7 @@ class Dense:
 
     def solve(self, free: Array, rhs: Array) -> Array:
         if self._factor is None or self._factor[0] != free.tobytes():
-            self._factor = (free.tobytes(), *self._factored(np.flatnonzero(free)))
+            self._factor = (free.tobytes(), *self._factored(free.nonzero()[0]))
         _, index, unit, triangle = self._factor
         result = np.zeros(rhs.shape)
         if len(index):
@@ -47,11 +47,11 @@ class Dense:
         unit = np.sqrt(np.where(diagonal > 1e-305, diagonal, self.floor[index]))
         scaled = part / unit / unit[:, None]
         for ridge in (1e-13, 1e-10, 1e-7, 1e-4, 1.0, len(index)):
-            np.fill_diagonal(scaled, 1 + ridge)
+            scaled.flat[:: len(scaled) + 1] = 1 + ridge
             triangle, failed = linalg.lapack.dpotrf(scaled.T, lower=True, clean=False)
             if not failed:
                 break
-        pivot = float(np.min(triangle.diagonal(), initial=1.0)) ** 2
+        pivot = float(triangle.diagonal().min(initial=1.0)) ** 2
         self.least_pivot = pivot if ridge < 1e-12 else 0.0
         return index, unit, triangle
 
@@ -110,7 +110,7 @@ class Updated:
             return self.base.solve(free, rhs)
         solved = self.base.solve(free, np.column_stack([rhs, self.vectors]))
         products = self.vectors.T @ solved
-        mix = np.linalg.lstsq(np.diag(self.signs) + products[:, 1:], products[:, 0])[0]
+        mix = linalg.lapack.dgesv(np.diag(self.signs) + products[:, 1:], products[:, 0])[2]
         return solved[:, 0] - solved[:, 1:] @ mix
 
 

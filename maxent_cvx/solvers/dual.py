@@ -95,7 +95,7 @@ def _decide(
     is_cheap = program.blocks.work < 200_000 or program.blocks.template.is_sparse
     if may_peel and has_zero_target and is_cheap:
         chain = peel(chain)
-    fit, certificate = attempt(chain.program, effort)
+    fit, certificate = attempt(chain.program, effort, effort.start)
     if certificate:
         return chain, fit, certificate
     if narrow and (narrower := focused(program)) is not program:

@@ -125,7 +125,7 @@ def measured_face(program: Program, direction: Array, width: float) -> Face:
 
 def separating_face(program: Program, w: Array) -> Face | None:
     """Weights that rank every observed label strictly first are themselves a face's direction."""
-    if not (program.hard.all() and program.equal.all() and data_is_feasible(program)):
+    if not (program.hard.all() and program.all_equal and data_is_feasible(program)):
         return None
     lead = program.blocks.reduce(lambda block: rivals(block, w)[2].max(), max)
     width = rounding(program, w)

@@ -14,7 +14,7 @@ from ..core.exponential import (
 )
 from ..core.features import PerLabel
 from ..core.program import Program
-from ..core.sampling import hessian_passes, sample_of
+from ..core.sampling import hessian_passes, sample_of, width
 from .curvature import Curvature, Dense, MatrixFree, Root, Updated
 from .kronecker import Kronecker
 
@@ -25,13 +25,13 @@ def is_matrix_free(program: Program) -> bool:
         return program.count > 3000
     if program.blocks.template.is_sparse:
         return program.count > 300
-    return program.count > (1000 if program.equal.all() else 1500)
+    return program.count > (1000 if program.all_equal else 1500)
 
 
 def shift_free(program: Program) -> Array:
     """Columns that have a penalised weight for every label, so their optimal sum is zero."""
     template = program.blocks.template
-    if isinstance(template, PerLabel) and not template.first and program.equal.all():
+    if isinstance(template, PerLabel) and not template.first and program.all_equal:
         return np.flatnonzero(~program.hard[: template.width])
     return np.zeros(0, int)
 
@@ -53,6 +53,9 @@ class Hessians:
         self._taken_near = False
         self._dtype: type = np.float64
         template = program.blocks.template
+        self._shifts = np.zeros((0, program.count))
+        if not self.matrix_free and len(columns := shift_free(program)):
+            self._shifts = 1.0 * (np.arange(program.count) % width(program) == columns[:, None])
         self._kronecker = Kronecker(program, template) if isinstance(template, PerLabel) else None
         in_range = (abs(np.log10(program.scale)) < 9).all()
         if isinstance(program.blocks.template, PerLabel) and in_range and not self.is_cheap:
@@ -78,7 +81,7 @@ class Hessians:
 
     def _note_conditioning(self, iteration: int) -> None:
         pivot = self._held.base.least_pivot if self._held else 1.0
-        if pivot < 1e-5 and self._dtype is np.float32 and self.program.equal.all():
+        if pivot < 1e-5 and self._dtype is np.float32 and self.program.all_equal:
             self._dtype, self._held = np.float64, None
             return
         self._fragile_run = self._fragile_run + 1 if pivot < 1e-10 else 0
@@ -122,17 +125,19 @@ class Hessians:
 
     def _gauge(self, diagonal: Array) -> Array:
         """Rows that stiffen a common shift of all labels, along which no step is ever needed."""
-        columns = shift_free(self.program)
-        if not len(columns):
-            return np.zeros((0, len(diagonal)))
-        grid = diagonal.reshape(self.program.labels or 1, -1)
-        return np.tile(np.diag(np.sqrt(abs(grid.mean(axis=0)) / len(grid)))[columns], len(grid))
+        if not len(self._shifts):
+            return self._shifts
+        return (
+            self._shifts
+            * np.sqrt(abs(self._shifts @ diagonal))[:, None]
+            / (self.program.labels or 1)
+        )
 
     def _matrix_free(
         self, state: State, ridge: Array, decrements: list[float], worst: float
     ) -> MatrixFree:
         program = self.program
-        is_smooth = program.equal.all()
+        is_smooth = program.all_equal
         if not is_smooth:  # the free set changes, and is often singular on the way
             ridge = ridge + 0.3 * worst * program.scale**2
         if self._kronecker:

@@ -25,7 +25,7 @@ class Kronecker:
     def __init__(self, program: Program, template: PerLabel) -> None:
         self.program, self.template = program, template
         # Bounds free the weights one by one, which no change of basis respects.
-        self.is_smooth = bool(program.equal.all())
+        self.is_smooth = program.all_equal
         pays = template.width <= min(1500, 100 * template.labels, program.length)
         self.is_dense = self.is_smooth and pays and not template.is_sparse
         self._calls = 0

@@ -22,6 +22,7 @@ class Effort:
     tol: float
     max_iterations: int = 1000
     watch: Callable[[float], None] | None = None  # told each iteration's residual
+    start: Array | None = None  # weights to try first
 
 
 class Iterate(NamedTuple):
@@ -97,22 +98,24 @@ class _Progress:
     def __init__(self, program: Program, usable: Array, tol: float) -> None:
         self.program, self.usable, self.tol = program, usable, tol
         self.best, self.best_rare, self.stalls = np.inf, np.inf, 0
+        # A rare event's weight is right only once its tiny moment is, in relative terms.
+        size = program.target_size
+        self.rare_ones = np.flatnonzero(
+            usable & program.hard & (size > 0) & (size < 1e-4 * program.scale)
+        )
+        self.rare = 0.0
 
     def measure(self, state: State) -> float:
         program = self.program
         residual = program.residual(state.w, state.moments)
         misses = miss(program, residual)
-        worst = float(np.max(misses, initial=0))
+        worst = float(misses.max(initial=0))
         # Spare features follow from the rest; if they do not, no step will help.
-        self.worst = min(worst, 100 * float(np.max(misses[self.usable], initial=0)))
+        self.worst = min(worst, 100 * float(misses[self.usable].max(initial=0)))
         self.is_within = self.worst <= self.tol + score_rounding(program, state.w)
-        # A rare event's weight is right only once its tiny moment is, in relative terms.
-        size = program.target_size
-        rare = self.usable & program.hard & (size > 0) & (size < 1e-4 * program.scale)
-        self.rare = 0.0
-        if rare.any():
-            off = np.log(size[rare] + abs(residual[rare])) - np.log(size[rare])
-            self.rare = float(off.max())
+        if len(rare := self.rare_ones):
+            size = program.target_size[rare]
+            self.rare = float((np.log(size + abs(residual[rare])) - np.log(size)).max())
         return worst
 
     def is_enough(self, matrix_free: bool) -> bool:

@@ -14,7 +14,7 @@ from .curvature import Curvature, MatrixFree
 
 def linear_gain(program: Program, pull: Array, w: Array, v: Array) -> float:
     """``demand(v) − demand(w) − pull·(v − w)``, without their cancellation."""
-    if program.equal.all():
+    if program.all_equal:
         return float((v - w) @ (program.lower - pull))
     moved = np.flatnonzero(v != w)
     v, w, pull = v[moved], w[moved], pull[moved]
@@ -28,7 +28,7 @@ def model_maximiser(
     program: Program, curvature: Curvature, w: Array, pull: Array, usable: Array
 ) -> Array:
     """Only the ``usable`` weights move."""
-    if program.equal.all():
+    if program.all_equal:
         return w + curvature.solve(usable, program.lower - pull)
     rough = isinstance(curvature, MatrixFree)
     v, predicted, settled = w, pull, False
