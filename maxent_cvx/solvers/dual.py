@@ -97,6 +97,8 @@ def _decide(
         chain = peel(chain)
     fit, certificate = attempt(chain.program, effort, effort.start)
     if certificate:
+        if program.labels and certificate.reach > 1e-6:
+            focused(program)  # raises if rounding has lost the data's moments
         return chain, fit, certificate
     if narrow and (narrower := focused(program)) is not program:
         return _decide(narrower, effort, narrow=False)
