@@ -248,6 +248,9 @@ def test_weights_are_prices_and_the_dual_touches_the_primal():
     assert solution.history["dual"].iloc[-1] == pytest.approx(-solution.entropy)
     assert problem.dual_function(solution.weights) == pytest.approx(-solution.entropy, abs=1e-10)
     assert problem.dual_function([0, -0.5]) == pytest.approx(-2 - np.log(2 * np.pi) / 2)
+    assert problem.dual_function([3e3, -0.5]) == pytest.approx(
+        -2 - 4.5e6 - np.log(2 * np.pi) / 2, abs=1e-7
+    )
     assert problem.dual_function([0, 0.1]) == problem.dual_function([0, 0]) == -np.inf
     assert problem.closed_form([1, -0.5])(0.3) == pytest.approx(stats.norm(1).pdf(0.3))
     laplace = stats.laplace(1, 1)
@@ -329,6 +332,23 @@ def test_vector_features(feature):
 def test_a_function_that_misreads_an_array_is_called_on_numbers():
     solution = Problem(LINE, [E(lambda x: x * np.sign(np.sum(x))) == 2]).solve("newton")
     assert_matches(solution, stats.laplace(0, 2))
+
+
+def test_functions_keep_their_variables_as_they_were():
+    solutions = []
+    for centre in (0, 5):
+        solutions.append(Problem(LINE, [E(lambda x: abs(x - centre)) == 1]).solve("newton"))  # noqa: B023
+    assert_matches(solutions[0], stats.laplace(0))
+    settings = {"centre": 0}
+    solution = Problem(LINE, {"g": E(lambda x: abs(x - settings["centre"])) == 1}).solve("newton")
+    settings["centre"] = 5
+    with pytest.raises(ValueError, match=r'"g".* no longer gives'):
+        solution.pdf(0)
+
+
+def test_a_loose_solve_is_compared_with_another():
+    solution = gamma(0.3)[0].solve("newton", tol=1e-4)
+    assert solution.verify(against="clarabel").checks.loc["against clarabel", "ok"]
 
 
 def test_expectations():

@@ -206,19 +206,22 @@ def rounding(weighed: Weighed, w: Array) -> float:
 def resolved(mesh: Mesh, score: Score, aim: float) -> tuple[Mesh, Weighed]:
     """Refined for one fixed density. Its integrals converge only if little is ``stranded``."""
     mesh = mesh.with_active(np.ones(len(mesh.active), bool))
+    allowed = aim
     for _ in range(100):
         weighed, count = weigh(mesh, score), len(mesh.active)
         if weighed.stranded > 1e-3 or not np.isfinite(weighed.log_total):
             break
-        if (weighed.error > aim).any():
-            mesh = mesh.split(weighed.error > aim)
+        # Noise in the function shows as panels that multiply, and no splitting removes it.
+        patience = float(np.clip((count / 400) ** 4, 1, 1e3))
+        allowed = max(aim * patience, min(rounding(weighed, np.zeros(0)), 1e-6))
+        mesh = mesh.split(weighed.error > allowed)
         if len(mesh.active) == count:
             mesh = mesh.cut_at_breaks(weighed.size > NEGLIGIBLE, weighed.spread)
         if len(mesh.active) == count:
             break
     weighed = weigh(mesh, score)
     # A panel that can be split no more is at an end, where the integral has not converged.
-    if (worst := weighed.error.max()) > max(aim, weighed.stranded):
+    if (worst := weighed.error.max()) > max(allowed, weighed.stranded):
         edge = mesh.panels.anchor[weighed.error.argmax()]
         weighed = weighed._replace(stranded=float(worst), edge=float(edge))
     return mesh, weighed

@@ -29,8 +29,8 @@ from .continuum.judging import Candidate, candidate_at, judged, lagrangian_of
 from .continuum.log_density import given_density, prior_of
 from .continuum.obstacles import CENTRE_IT, too_close
 from .continuum.ranges import extremes
-from .continuum.refinement import Found, search
-from .continuum.rules import Start, first_rule
+from .continuum.refinement import search
+from .continuum.rules import first_rule
 from .continuum.solution import DensitySolution, pointwise, refused
 from .declared import Declared
 from .frozen import result
@@ -136,14 +136,19 @@ class DensityProblem(Problem):
             raise ValueError("subject_to needs finitely many outcomes, not an Interval.")
         _check_tol(tol)
         with borrowed_threads(), _progress_bar(progress) as watch:
-            found = search(self._integrand, Effort(tol, watch=watch))
+            found = search(self._integrand.unchanged(), Effort(tol, watch=watch))
             if rounding(found.weighed, found.tilt.w) > NOISIEST:
                 raise SolveError(
                     f"Rounding in the features swamps the shape of the density. {CENTRE_IT}"
                 )
-            return _on_final_rule(
-                self, found, solver.lower(), Effort(tol, watch=watch), solver_options or {}
-            )
+            effort = Effort(min(tol, 1e-9) / 4, watch=watch)  # the rest is the quadrature's share
+            try:
+                answer = route.solve(
+                    found.program, solver.lower(), effort, None, solver_options or {}
+                )
+            except Refuted:  # the search has solved this very rule, so only rounding can say so
+                raise too_close() from None
+            return DensitySolution(self, found.rule, answer, tol)
 
     @cached_property
     def _solution(self) -> DensitySolution:
@@ -253,20 +258,3 @@ class DensityProblem(Problem):
 
     def _repr_html_(self) -> str:
         return self._described().html()
-
-
-def _on_final_rule(
-    problem: DensityProblem, found: Found, solver: str, effort: Effort, options: Mapping[str, Any]
-) -> DensitySolution:
-    rule, tol = found.rule, effort.tol
-    program, effort = rule.program, replace(effort, tol=min(tol, 1e-9) / 4)
-    if not found.tilt.faces:
-        program, effort = Start.of(rule, found.w).in_own_units(rule), replace(effort)
-    try:
-        answer = route.solve(program, solver, effort, None, options)
-    except Refuted:  # the search has solved this very rule, so only rounding can say so
-        raise too_close() from None
-    history = [rule.unscaled(step) for step in answer.history]
-    if answer.conic is None:
-        history = found.history + history[1:]
-    return DensitySolution(problem, rule, replace(answer, history=history), tol)

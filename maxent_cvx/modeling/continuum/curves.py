@@ -1,10 +1,10 @@
 """Users' functions of x, evaluated on arrays whether or not they take them."""
 
 import inspect
-import warnings
 from contextlib import suppress
 from functools import partial
 from numbers import Real
+from types import CellType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ class Curve:
                 f"{what}: on an Interval a feature, event or prior is a function of x; "
                 f"got {shown(function)}."
             )
-        self.function, self.what = function, what
+        self.given, self.function, self.what = function, _as_it_is_now(function), what
         self.takes_arrays = self.is_transposed = False
         self.shape: tuple[int, ...] = ()
         trial = _ordinary_points(interval)
@@ -53,9 +53,12 @@ class Curve:
         if not known and not isinstance(results[0], ValueError | ArithmeticError):
             self.complain(trial[0])
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "function": self.given}  # only the original has a name to go by
+
     def _quietly(self, x: Any) -> Any:
         try:
-            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            with np.errstate(all="ignore"):
                 return self.function(x)
         except Exception as error:
             return error
@@ -105,6 +108,21 @@ class Curve:
         except (ValueError, ArithmeticError):
             pass
         self.complain(worst)
+
+
+def _as_it_is_now(function: Any) -> Any:
+    """A copy with its own variables. A density calls it long after a loop has moved them on."""
+    if not inspect.isfunction(function):
+        return function
+    cells = []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # it is empty
+            cell = CellType(cell.cell_contents)
+        cells.append(cell)
+    code, scope = function.__code__, dict(function.__globals__)
+    copy = FunctionType(code, scope, function.__name__, function.__defaults__, tuple(cells))
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
 
 
 def _same(first: Array, second: Array) -> bool:

@@ -139,6 +139,21 @@ class Integrand:
     def __call__(self, x: Array) -> Array:
         return guarded(self.raw(x))
 
+    def unchanged(self) -> Integrand:
+        """Itself, if the user's functions still give what they gave when it was declared."""
+        some = slice(None, None, len(self.grid) // 32 + 1)
+        with np.errstate(all="ignore"):
+            now, then = self.raw(self.grid[some]), self.seen[some]
+            moved = abs(now - then) > 1e-6 * np.maximum(abs(now), abs(then)) + 1e-12
+        if (column := first_where(moved.T)) is not None:
+            names = [*self.columns.names, *self.columns.names[list(self.columns.conditions)]]
+            what = f"Constraint {shown(names[column])}" if column < len(names) else "The prior"
+            raise ValueError(
+                f"{what}: its function no longer gives the values that it gave when the problem "
+                "was declared. It must depend on nothing that changes, and not be random."
+            )
+        return self
+
     @cached_property
     def layout(self) -> Layout:
         return self._columns(np.zeros((1, self.seen.shape[1]))).layout(None)

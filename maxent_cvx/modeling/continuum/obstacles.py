@@ -149,6 +149,11 @@ def _range_sentence(integrand: Integrand, conflict: Array) -> list[str]:
     low, high = map(number, ends)
     asked = requirement(columns.lower[last], columns.upper[last]).removeprefix("= ")
     name = shown(columns.names[last])
+    if not integrand.seen[:, last].any():
+        return [
+            f"{name} is zero at every x that was tried. If it is an event too narrow to have been "
+            "found, write it as P(Interval(a, b))."
+        ]
     return [f"{given}{name} lies between {low} and {high}, and {asked} was asked for."]
 
 

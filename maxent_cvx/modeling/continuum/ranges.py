@@ -83,7 +83,7 @@ def extremes(
             for sign, end in zip((-1, 1), ends, strict=True)
         ]
     ends = [np.inf if end > 1e50 else end for end in ends]  # it grew until it overflowed
-    low, high = middle - unit * ends[0], middle + unit * ends[1]
+    low, high = float(middle - unit * ends[0]), float(middle + unit * ends[1])
     return (0.0 if abs(low) < 1e-10 * unit else low), (0.0 if abs(high) < 1e-10 * unit else high)
 
 

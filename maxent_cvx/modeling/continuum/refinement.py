@@ -21,11 +21,12 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.errors import SolveError
 from ...core.landmarks import peaks
+from ...core.program import Program
 from ...core.quadrature import NEGLIGIBLE, Mesh, Weighed, rounding, weigh
 from ...core.windows import Reach, widened
 from ...solvers.dual import solve_dual
 from ...solvers.facial import Refuted
-from ...solvers.newton import Effort, Iterate, maximise
+from ...solvers.newton import Effort, maximise
 from . import obstacles
 from .integrand import Faces, Integrand, Tilt
 from .rules import Rule, Start, first_marks, first_mesh, rule_on, tilt_of
@@ -39,8 +40,7 @@ class Found(NamedTuple):
     rule: Rule
     tilt: Tilt
     weighed: Weighed
-    w: Array
-    history: list[Iterate]  # Newton's, on each rule in turn
+    program: Program  # the rule's, in the density's own units
 
 
 def search(integrand: Integrand, effort: Effort, lifted: Array | None = None) -> Found:
@@ -63,15 +63,13 @@ def aim_of(tol: float, weighed: Weighed, tilt: Tilt) -> float:
 def _refined(integrand: Integrand, mesh: Mesh, effort: Effort, lifted: Array) -> Found:
     start, tried, trims, growths, origin = None, lifted.copy(), 0, 0, Reach.of(mesh)
     rising: Weighed | None = None
-    history: list[Iterate] = []
     outgrowing = obstacles.outgrowing(integrand, lifted)
     is_held = obstacles.can_hold(integrand, outgrowing)
     for _ in range(MOST_ROUNDS):
         rule = rule_on(integrand, mesh, lifted)
         if not (fit := _fitted(integrand, rule, effort, start)):
             raise obstacles.escaped(integrand, rising, is_held) if rising else obstacles.too_close()
-        w, faces, steps = fit
-        history += [rule.unscaled(step) for step in steps]
+        w, faces = fit
         tilt = tilt_of(integrand, w, faces)
         weighed = weigh(mesh, tilt)
         aim = aim_of(effort.tol, weighed, tilt)
@@ -87,12 +85,13 @@ def _refined(integrand: Integrand, mesh: Mesh, effort: Effort, lifted: Array) ->
                     return found
             if weighed.stranded > 1 and not is_held and Reach.of(mesh).has_escaped(origin):
                 raise obstacles.escaped(integrand, weighed)
-            rising = weighed if weighed.stranded > 1 and growths > 1 else None
+            rising = weighed if weighed.stranded > 1 and growths > 1 else rising
             mesh, growths = widened(mesh, tilt, weighed, growths), growths + 1
             continue
         # Off a face, panels stay, so that the finite problem sees the boundary.
         kept = (weighed.size > NEGLIGIBLE / 100) | ((weighed.size == 0) & bool(faces))
-        is_settled, rising = len(mesh.active) == len(rule.mesh.active), None
+        is_settled = len(mesh.active) == len(rule.mesh.active)
+        rising = rising if is_held else None
         if outside.any():
             mesh = mesh.with_active(mesh.active | outside)
         elif weighed.stranded > max(aim, 1e-11) and (is_settled or weighed.stranded > 1e-3):
@@ -105,13 +104,14 @@ def _refined(integrand: Integrand, mesh: Mesh, effort: Effort, lifted: Array) ->
             _check_peaks(integrand, mesh, tilt, weighed)
             fragile = _fragile(integrand, mesh, tilt, weighed, w) & ~lifted
             relaxed = _without(integrand, effort, lifted, fragile) if fragile.any() else None
-            return relaxed or Found(rule, tilt, weighed, w, history)
+            program = start.in_own_units(rule) if start else rule.program
+            return relaxed or Found(rule, tilt, weighed, program)
     raise obstacles.unsettled(integrand, mesh, weigh(mesh, tilt))
 
 
 def _fitted(
     integrand: Integrand, rule: Rule, effort: Effort, start: Start | None
-) -> tuple[Array, Faces, list[Iterate]] | None:
+) -> tuple[Array, Faces] | None:
     """Weights and faces. A ``start`` shows that finite weights exist, so no verdict is needed."""
     program, effort = rule.program, replace(effort, tol=min(effort.tol, 1e-9), max_iterations=300)
     if start is None:
@@ -119,11 +119,11 @@ def _fitted(
             answer = solve_dual(program, effort)
         except Refuted as refuted:
             raise obstacles.examined(integrand, rule, refuted.direction) from None
-        return answer.state.w, obstacles.supports(integrand, rule, answer), answer.history
+        return answer.state.w, obstacles.supports(integrand, rule, answer)
     fit = maximise(start.in_own_units(rule), effort, start.backed_off(rule))
     if not fit.converged:
         fit = maximise(program, effort)
-    return (fit.state.w, (), fit.history) if fit.converged else None
+    return (fit.state.w, ()) if fit.converged else None
 
 
 def _sharpened(mesh: Mesh, tilt: Tilt, weighed: Weighed, aim: float) -> tuple[Mesh, Weighed]:

@@ -13,7 +13,6 @@ from ...core.landmarks import landmarks
 from ...core.panels import graded
 from ...core.program import Program
 from ...core.quadrature import RULE, Mesh
-from ...solvers.newton import Iterate
 from ..declared import Declared
 from .integrand import Faces, Integrand, Tilt
 
@@ -29,9 +28,6 @@ class Rule(NamedTuple):
     @property
     def log_masses(self) -> Array:
         return np.asarray(self.declared.rows.log_prior) + self.log_scale
-
-    def unscaled(self, step: Iterate) -> Iterate:
-        return step._replace(dual=step.dual - self.log_scale, primal=step.primal - self.log_scale)
 
 
 def first_marks(integrand: Integrand) -> tuple[Array, Array]:

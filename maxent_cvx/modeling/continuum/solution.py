@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
+from ...core.checks import Check
 from ...core.cumulative import Cumulative
 from ...core.quadrature import Mesh, Weighed, weigh
 from ...core.threads import borrowed_threads
@@ -20,7 +21,7 @@ from ...solvers.answer import Answer
 from ..columns import as_expectation
 from ..declared import Declared
 from ..frozen import result
-from ..inference import weight_covariance
+from ..inference import draw_count, weight_covariance
 from ..inputs import first_where, numeric
 from ..interval import Interval
 from ..solution import Solution
@@ -96,7 +97,7 @@ class DensitySolution(Solution):
 
     @property
     def _integrand(self) -> Integrand:
-        return self.problem._integrand
+        return self.problem._integrand.unchanged()
 
     probabilities = property(refused("probabilities", "Use pdf(x) or cdf(x)."))
     zeros = property(refused("zeros", "pdf(x) is 0 wherever the constraints force it to be."))
@@ -137,10 +138,10 @@ class DensitySolution(Solution):
         values[inside] = self._cumulative.ppf(shares[inside])
         return _like(q, np.clip(values, interval.lower, interval.upper))
 
-    def sample(self, size: Any = 1, rng: Any = None) -> Array:
+    def sample(self, size: int = 1, rng: Any = None) -> Array:
         """Independent draws, all strictly inside the interval."""
         lower, upper = self._integrand.interval.lower, self._integrand.interval.upper
-        draws = self.ppf(np.random.default_rng(rng).random(size))
+        draws = self.ppf(np.random.default_rng(rng).random(draw_count(size)))
         return np.clip(draws, np.nextafter(lower, upper), np.nextafter(upper, lower))
 
     def expect(self, g: Any) -> Any:
@@ -193,6 +194,13 @@ class DensitySolution(Solution):
         return None if samples is None else float(samples[1] @ self.logpdf(samples[0]))
 
     @result
+    def history(self) -> pd.DataFrame:
+        """The Newton iterations on the final quadrature rule."""
+        table = super().history
+        table[["dual", "primal"]] -= self._rule.log_scale
+        return table
+
+    @result
     def covariance(self) -> pd.DataFrame:
         """Of weights fitted to samples. Raises ``ValueError`` where it means nothing."""
         declared, layout = self._declared, self._declared.layout
@@ -211,6 +219,19 @@ class DensitySolution(Solution):
             "quadrature checks use a finer rule, on other nodes, over the whole interval."
         )
         return Report(self._answer.checks, report.gap, [*report.notes, note])
+
+    def verify(self, against: str | None = None) -> Report:
+        """The checks that this answer passed. ``against`` names a solver that must agree."""
+        if against is None:
+            return self._report
+        other, rule = self.problem.solve(against), self._rule
+        x = rule.declared.space.index.to_numpy()
+        with np.errstate(all="ignore"):
+            ratios = np.nan_to_num(np.exp(other.logpdf(x) - self.logpdf(x)), nan=1.0)
+        distance = float(self._answer.probabilities() @ np.maximum(1 - ratios, 0))
+        return self._report.extended(
+            Check(f"against {other.solver}", distance, 1e-6 + 1e3 * self._aim)
+        )
 
     def __repr__(self) -> str:
         return self._summary().text()
@@ -232,17 +253,22 @@ class DensitySolution(Solution):
                 "The constraints hold only with zero density on part of the interval, so no "
                 f"finite weights exist for {names}. The density is the exact limit."
             )
-        for word, names in (("Vacuous", self.vacuous), ("Redundant", self.redundant)):
-            if names:
-                parts.append(f"{word}: {summary.quoted(names)}.")
+        for remark, names in (
+            ("Vacuous, met only by giving the condition zero probability", self.vacuous),
+            ("Redundant, with weights that are not unique", self.redundant),
+        ):
+            parts += [f"{remark}: {summary.quoted(names)}."] if names else []
         quantiles = self.ppf([0.05, 0.25, 0.5, 0.75, 0.95])
         width = max(quantiles[-1] - quantiles[0], 1e-300)
         digits = int(np.clip(np.log10(abs(quantiles).max() / width + 1) + 5, 6, 16))
-        # A median of zero is zero to within rounding, which is no digit worth reading.
+        # A median or a weight of zero has rounding error, which is no digit worth reading.
         quantiles[2] *= abs(quantiles[2]) > 1e-9 * min(abs(quantiles[[1, 3]]))
         row = ["x", *(number(value, digits) for value in quantiles)]
         parts.append(Table(["quantile", "5%", "25%", "50%", "75%", "95%"], [row]))
         title = (
             f"{self.status.capitalize()} density on {problem.interval} ({self.solver}, verified)"
         )
-        return Summary(title, [*parts, *summary.moment_table(self.moments, problem.constraints)])
+        moments = self.moments
+        spreads = self._weighed.spread[: len(moments)]
+        moments["weight"] = moments["weight"].mask(abs(moments["weight"]) * spreads < 1e-10, 0.0)
+        return Summary(title, [*parts, *summary.moment_table(moments, problem.constraints)])
