@@ -1,5 +1,6 @@
 """Array types, and the few operations that differ between dense and sparse tables."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -57,7 +58,11 @@ def weighted_squares(table: Table, weights: Array) -> Array:
     if sparse.issparse(table):
         return (table.power(2).T @ weights).T
     if weights.ndim == 1 and weights.min() == weights.max():
-        return weights[0] * np.einsum("ij,ij->j", table, table)
+        fold = math.gcd(len(table), 16) if table.flags.c_contiguous else 1
+        long = table.reshape(len(table) // fold, fold * table.shape[1])  # short rows are slow
+        return weights[0] * np.einsum("ij,ij->j", long, long).reshape(fold, table.shape[1]).sum(
+            axis=0
+        )
     return weights.T @ np.square(table)
 
 

@@ -96,6 +96,7 @@ class Block:
         if count <= 1:
             return [self]
         step = -(-length // count)
+        step += -step % 16 * (step > 256)  # such rows fold evenly into longer ones
         return [self.take(slice(i, min(i + step, length))) for i in range(0, length, step)]
 
     @cached_property
@@ -103,6 +104,9 @@ class Block:
         features = self.features
         # Each piece returns a value a feature, which must stay small beside the piece itself.
         size = max(CACHE_VALUES, 64 * features.count) * (8 if features.is_sparse else 1)
+        if all(part.dtype == np.float64 for part in features.parts):
+            # Nothing is copied to load it, and longer pieces contend less for the interpreter.
+            size = max(size, min(self.work // 4, 4 * CACHE_VALUES))
         return self.split(-(-self.work // size))
 
     @cached_property

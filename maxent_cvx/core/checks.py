@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import EPS, Array
 from .blocks import Block, total
-from .exponential import State, closed_form, probabilities
+from .exponential import State, closed_form, probabilities, softmax
 from .program import Program
 
 
@@ -32,14 +32,19 @@ class Audit(NamedTuple):
     entropy: float
     divergence: float  # from the prior as it is stored: −entropy where there is none
     distance: float  # total variation from P_w
+    log_partition: float  # A(w), as the sums of this pass give it
 
 
 def audit(program: Program, state: State, given: Array | None = None) -> Audit:
     """Measure ``given``, an array by row, or else P_w as users receive it."""
 
+    has_labels = bool(program.labels)
+
     def local(block: Block) -> tuple[Array, tuple]:
         mass, distance = block.group_mass, 0.0
-        p = probabilities(block, state)
+        p, log_z = (
+            softmax(block, state.w) if has_labels else (probabilities(block, state), np.zeros(1))
+        )
         if given is not None:
             closed, p = p, block.grid(given[block.span])
             distance = float(abs(p - closed).sum(axis=0) @ mass) / 2
@@ -55,12 +60,21 @@ def audit(program: Program, state: State, given: Array | None = None) -> Audit:
                 ratios = p[allowed] / np.exp(log_prior[allowed])
                 excess = abs(np.clip(ratios, *block.ratio_bounds) - ratios).max()
         worst = np.array([-p.min(), abs(sums - 1).max(), excess, stray])
-        return worst, (sums[0], block.features.moments(q), entropy, divergence, distance)
+        return worst, (
+            sums[0],
+            block.features.moments(q),
+            entropy,
+            divergence,
+            distance,
+            mass @ log_z,
+        )
 
     def merge(parts: list[tuple[Array, tuple]]) -> tuple[Array, tuple]:
         return np.max([part[0] for part in parts], axis=0), total([part[1] for part in parts])
 
     (negative, off, *others), (whole, *sums) = program.blocks.reduce(local, merge)
+    if not has_labels:
+        sums[-1] = state.log_partition
     return Audit(-negative, off if program.labels else abs(whole - 1), *others, *sums)
 
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -229,7 +230,8 @@ class PerLabel:
         result = np.empty((self.labels, self.length), w.dtype)
         result[: self.first] = 0
         if self.is_sparse:
-            result[self.first :] = (self.table @ grid[:, self.intercept :].T).T
+            table = self._by_column if w.dtype == np.float32 else self.table
+            result[self.first :] = (table @ grid[:, self.intercept :].T).T
         else:
             np.matmul(grid[:, self.intercept :], self.table.T, out=result[self.first :])
         if self.intercept:
@@ -294,6 +296,11 @@ class PerLabel:
         design[:, self.intercept :] = self.table
         wide = np.einsum("kg,gj->gkj", factors, design).reshape(self.length, -1)
         return (wide.T @ wide).astype(np.float64, copy=False)
+
+    @cached_property
+    def _by_column(self) -> Table:
+        """For the many float32 products: SciPy scatters nearly twice as fast as it gathers."""
+        return self.table.tocsc() if self.labels > 2 else self.table
 
     def _design(self, table: Table) -> Table:
         if not self.intercept:

@@ -79,12 +79,17 @@ def _sums(block: Block) -> tuple[float, Array, Array, Array, Array]:
         mass, table = np.ascontiguousarray(block.group_mass), features.table
         return mass.sum(), mass @ table, weighted_squares(table, mass), np.zeros(0), data
     q = block.allowed.astype(float)
-    within = np.zeros(0)
     if block.mass is not None:
         q *= ratio(block.mass, q.sum(axis=0))
-        within = features.variances(q, None)
     second = np.concatenate([weighted_squares(part, q.T.ravel()) for part in features.parts])
-    return q.sum(), features.moments(q), second, within, data
+    if block.mass is None:
+        return q.sum(), features.moments(q), second, np.zeros(0), data
+    if not features.is_sparse:
+        sums = (q.T[:, None, :] @ features.table.reshape(*q.T.shape, features.count))[:, 0]
+        within = second - weighted_squares(sums, ratio(1.0, block.mass))
+        if (within > 1e-4 * second).all():  # else the difference has lost digits
+            return q.sum(), sums.sum(axis=0), second, within, data
+    return q.sum(), features.moments(q), second, features.variances(q, None), data
 
 
 def _measure(blocks: Blocks) -> tuple[_Sums, Array, Array]:

@@ -22,6 +22,7 @@ class _Lease:
     holders = 0
     workers = 1
     limiter: Any = None
+    pool: ThreadPoolExecutor
 
 
 @cache
@@ -37,6 +38,7 @@ def borrowed_threads() -> Iterator[int]:
             counts = [library.num_threads for library in _blas().lib_controllers]
             _Lease.workers = min(counts, default=os.cpu_count() or 1)
             _Lease.limiter = _blas().limit(limits=1)
+            _Lease.pool = ThreadPoolExecutor(_Lease.workers)  # its threads start when first needed
         _Lease.holders += 1
     try:
         yield _Lease.workers
@@ -45,6 +47,7 @@ def borrowed_threads() -> Iterator[int]:
             _Lease.holders -= 1
             if not _Lease.holders:
                 _Lease.limiter.restore_original_limits()
+                _Lease.pool.shutdown()
 
 
 def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -53,5 +56,4 @@ def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     with borrowed_threads() as workers:
         if workers == 1:
             return [function(item) for item in items]
-        with ThreadPoolExecutor(workers) as pool:
-            return list(pool.map(function, items))
+        return list(_Lease.pool.map(function, items))

@@ -64,10 +64,10 @@ class Answer:
 
 
 def assemble(chain: Chain, fit: Fit, certificate: Certificate | None, tol: float) -> Answer:
-    """Measure the fit afresh, from the weights that users will see."""
+    """Measure the fit from the weights that users will see."""
     program = chain.program
     state, redundant = shortest_weights(program, fit.state, tol)
-    measured = audit(program, state)
+    measured = fit.measured if fit.measured and state is fit.state else audit(program, state)
     checks = optimality_checks(program, state, measured, tol)
     if chain.faces:
         checks.append(Check("forced zeros", max(face.deficit for face in chain.faces), 1.0))

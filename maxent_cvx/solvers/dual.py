@@ -95,7 +95,7 @@ def _decide(
     is_cheap = program.blocks.work < 200_000 or program.blocks.template.is_sparse
     if may_peel and has_zero_target and is_cheap:
         chain = peel(chain)
-    fit, certificate = attempt(chain.program, effort, effort.start)
+    fit, certificate = attempt(chain.program, effort)
     if certificate:
         if program.labels and certificate.reach > 1e-6:
             focused(program)  # raises if rounding has lost the data's moments

@@ -46,6 +46,7 @@ class Hessians:
         self.source = sample.estimate if sample else program.blocks
         self.careful = fragile and self._qr_cost() <= QR_LIMIT
         self.is_cheap = program.cells * program.count**2 < 1e6
+        self.is_costly = sample is not None  # passes over all the rows are worth saving
         self.is_exact = False
         self._held: Updated | None = None
         self._previous: State | None = None

@@ -40,7 +40,10 @@ class Kronecker:
             labels, rows = np.diag(q.sum(axis=1)) - q @ p.T, (q * (1 - p)).sum(axis=0)
             return (labels,) if is_dense else (labels, rows @ table, weighted_squares(table, rows))
 
-        labels, *sums = self.program.blocks.reduce(local)
+        if self._calls < 3 or self._calls % 3 == 1:  # later, a pass gains less than it costs
+            self._sums = self.program.blocks.reduce(local)
+        self._calls += 1
+        labels, *sums = self._sums
         sums = [ratio(column, np.trace(labels)) for column in sums]
         labels, ridge = labels[first:, first:], ridge[: self.template.width]
         if not self.is_smooth:
@@ -84,7 +87,7 @@ class Kronecker:
 
     def _dense(self, values: Array, ridge: Array, state: State) -> Callable[..., Array]:
         """C in full. It changes slowly, so it is taken now and then, and from a sample."""
-        if self._calls in (0, 3, 8, 20):
+        if self._calls in (1, 4, 9, 21):
 
             def local(block: Block) -> tuple[float, Array]:
                 p = probabilities(block, state)
@@ -98,7 +101,6 @@ class Kronecker:
             gram = ratio(gram, whole) + np.diag(1e-9 * unit)
             # One basis makes both C and the ridge diagonal.
             self._ridge, self._basis = linalg.eigh(np.diag(ridge), gram + np.diag(ridge))
-        self._calls += 1
         basis, share = self._basis, np.clip(self._ridge, 0, 1)
         inverse = 1 / (values * (1 - share) + share)
         return lambda r: (inverse * (r @ basis)) @ basis.T

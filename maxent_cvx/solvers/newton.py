@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arrays import EPS, Array
 from ..core.blocks import Block
-from ..core.checks import miss, score_rounding
+from ..core.checks import Audit, audit, miss, score_rounding
 from ..core.dependence import dependence
 from ..core.exponential import State, evaluate
 from ..core.program import Program
@@ -22,7 +22,6 @@ class Effort:
     tol: float
     max_iterations: int = 1000
     watch: Callable[[float], None] | None = None  # told each iteration's residual
-    start: Array | None = None  # weights to try first
 
 
 class Iterate(NamedTuple):
@@ -36,6 +35,7 @@ class Fit(NamedTuple):
     state: State
     converged: bool
     history: list[Iterate]
+    measured: Audit | None = None  # of this very state, where that was its last evaluation
 
 
 def maximise(
@@ -57,7 +57,7 @@ def maximise(
     )
     history: list[Iterate] = []
     decrements: list[float] = []
-    damping, length, calm = 0.0, np.nan, 0
+    damping, length, calm, measured = 0.0, np.nan, 0, None
     while True:
         w, pull = state.w, state.moments + program.softness * state.w
         worst = progress.measure(state)
@@ -72,10 +72,14 @@ def maximise(
             gain = linear_gain(program, pull, w, target)
         decrements.append(float(np.sqrt(max(gain, 0.0))) if np.isfinite(gain) else np.inf)
         if not damping and progress.is_done(decrements[-1], w, target, hessians.is_cheap):
-            return Fit(state, progress.is_within, history)
+            return Fit(state, progress.is_within, history, measured)
         if len(history) > effort.max_iterations or (give_up and give_up(state, decrements)):
             return Fit(state, False, history)
-        state, length = _line_search(program, state, target - w, gain)
+        is_last = len(history) > 2 and worst**2 < 10 * effort.tol * history[-2].residual
+        if is_last and hessians.is_costly and decrements[-1] < 1e-5 and not tied.involved.any():
+            (state, measured), length = _audited(program, state, target), 1.0
+        else:
+            (state, length), measured = _line_search(program, state, target - w, gain), None
         if length < 0.05:  # the model is wrong by far in some direction: distrust all alike
             damping, calm = max(10 * damping, worst / 10, 1e-14), 0
             if damping > 1e12:
@@ -134,6 +138,20 @@ class _Progress:
         self.best, self.best_rare = min(self.best, decrement), min(self.best_rare, self.rare)
         self.stalls = 0 if gained or decrement > 1e-5 else self.stalls + 1
         return self.stalls >= (3 if self.is_within else 15)
+
+
+def _audited(program: Program, state: State, w: Array) -> tuple[State, Audit]:
+    """A step so short that it needs no search, so that verification's pass can be its only one.
+
+    A distribution's log Z is taken from the quadratic model; the audit's sum then judges it.
+    """
+    step = w - state.w
+    moved = program.residual(state.w, state.moments)[step != 0] @ step[step != 0]
+    bend = moved - program.softness @ step**2
+    measured = audit(
+        program, State(w, state.log_partition + step @ state.moments + bend / 2, state.moments)
+    )
+    return State(w, measured.log_partition, measured.moments), measured
 
 
 def _line_search(program: Program, state: State, step: Array, gain: float) -> tuple[State, float]:
