@@ -271,3 +271,18 @@ def test_a_bound_at_an_end_that_a_tiny_prior_all_but_meets(offset):
     constraints = [E((FACES == 1) + offset) <= offset, MEAN == 4]
     solution = mx.Problem(FACES, constraints, log_prior=-50.0 * (FACES == 1)).solve("newton")
     assert (solution.status, solution.zeros) == ("boundary", [1])
+
+
+@pytest.mark.parametrize("outlier", [1e6, 1e9, 1e11, 1e12, 1e13, 1e15])
+def test_a_sentinel_gives_the_right_fit_or_a_named_refusal(outlier):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50, 2))
+    y = X @ [1, -0.5] + rng.logistic(size=50) > 0
+    X[0, 0], y[0] = outlier, True  # a row that is predicted with certainty has no influence
+    expected = mx.ConditionalProblem.linear(X[1:], y[1:]).solve("newton").predict_proba(X)
+    try:
+        solution = mx.ConditionalProblem.linear(X, y).solve("newton")
+    except mx.SolveError as error:
+        assert outlier > 1e9 and "(True, 0)" in str(error)
+    else:
+        np.testing.assert_allclose(solution.probabilities, expected, rtol=0, atol=1e-6)

@@ -102,11 +102,15 @@ class Block:
     @cached_property
     def _views(self) -> list[Block]:
         features = self.features
-        # Each piece returns a value a feature, which must stay small beside the piece itself.
-        size = max(CACHE_VALUES, 64 * features.count) * (8 if features.is_sparse else 1)
+        # Longer pieces contend less for the interpreter, but one that is converted is a copy.
         if all(part.dtype == np.float64 for part in features.parts):
-            # Nothing is copied to load it, and longer pieces contend less for the interpreter.
-            size = max(size, min(self.work // 4, 4 * CACHE_VALUES))
+            size = min(max(self.work // 4, CACHE_VALUES), 4 * CACHE_VALUES)
+        else:
+            size = min(max(self.work // 12, CACHE_VALUES // 4), CACHE_VALUES)
+        if features.is_sparse or self.work < CACHE_VALUES:
+            size = 8 * CACHE_VALUES
+        # Each piece returns a value a feature, which must stay small beside the piece itself.
+        size = max(size, (512 if features.is_sparse else 64) * features.count)
         return self.split(-(-self.work // size))
 
     @cached_property

@@ -292,10 +292,16 @@ class PerLabel:
             return dense(wide.T @ wide)
         if dtype == np.float32:  # products of such factors are subnormal, and slow
             factors = np.where(factors > 1e-12, factors, 0).astype(dtype)
-        design = np.ones((self.length, self.width), dtype)
-        design[:, self.intercept :] = self.table
-        wide = np.einsum("kg,gj->gkj", factors, design).reshape(self.length, -1)
-        return (wide.T @ wide).astype(np.float64, copy=False)
+        size = len(factors) * self.width
+        result, step = np.zeros((size, size)), max(2 * size, (1 << 17) // (size or 1))
+        for start in range(0, self.length, step):  # Z is K times the table, so a part at a time
+            rows = self.table[start : start + step]
+            design = np.ones((len(rows), self.width), dtype)
+            design[:, self.intercept :] = rows
+            wide = np.einsum("kg,gj->gkj", factors[:, start : start + step], design)
+            wide = wide.reshape(len(rows), size)
+            result += wide.T @ wide
+        return result
 
     @cached_property
     def _by_column(self) -> Table:

@@ -75,7 +75,7 @@ def _near_an_end(program: Program) -> tuple[Array, Array]:
     low, high = attainable(program)
     from_low, from_high = abs(program.upper - low), abs(high - program.lower)
     end, reach = np.where(from_low < from_high, low, high), np.minimum(from_low, from_high)
-    reach[~program.hard | (low == high)] = np.inf
+    reach[~program.hard | (low == high) | (reach <= program.target_rounding)] = np.inf
     if program.blocks.template.is_sparse and (WIDE * reach < program.scale).sum() > 50:
         reach[:] = np.inf  # rare indicators, which need nothing
     if len(columns := np.flatnonzero(WIDE * reach < program.scale)):

@@ -53,7 +53,12 @@ def hessian_passes(program: Program) -> float:
 
 def sample_of(program: Program) -> Sample | None:
     """None where the program is too small, or too wide, to gain from one."""
-    return program.once("sample", lambda: _sample(program))
+
+    def useful() -> Sample | None:
+        sample = _sample(program)
+        return sample if sample and 0 < 2 * len(sample.chance) < program.length else None
+
+    return program.once("sample", useful)
 
 
 def _sample(program: Program) -> Sample | None:
@@ -65,7 +70,7 @@ def _sample(program: Program) -> Sample | None:
     base = _base_chance(program, size)
     sample = _draw(program.blocks, base)
     if not len(sample.chance):
-        return None
+        return sample
     columns, middle, spread = _spiky_columns(program, sample)
     if not len(columns):
         return sample
@@ -73,7 +78,9 @@ def _sample(program: Program) -> Sample | None:
 
     def chance(block: Block) -> Array:
         spikes = np.square(dense(block.features.table[:, columns]) - middle) @ (share / spread)
-        return base(block) + spikes.reshape(block.features.length, -1).mean(axis=1) / rows
+        spikes = spikes.reshape(block.features.length, -1).mean(axis=1) / rows
+        chances = base(block)
+        return chances + spikes * (chances > 0)
 
     del sample
     return _draw(program.blocks, partial(collect_block, chance))
@@ -139,14 +146,15 @@ def _spiky_columns(program: Program, sample: Sample) -> tuple[Array, Array, Arra
     features = sample.block.features
     if features.is_sparse:
         return np.zeros(0, int), np.zeros(0), np.zeros(0)
-    step = max(1, features.stored // (4000 * width(program)))
-    table = features.take(np.arange(0, features.length, step)).load().table
+    step = 1 + features.stored // (4000 * width(program))
+    table = features.take(np.arange(0, features.length, step)).load().table  # a copy
     middle = np.sort(table[:: max(1, len(table) // 15)], axis=0)
     middle = middle[len(middle) // 2]
-    squares = np.square(table - middle)
-    seen = squares.mean(axis=0)
-    squares = ratio(squares, seen)
-    carriers = ratio(len(table) ** 2 * step, weighted_squares(squares, np.ones(len(table))))
+    table -= middle
+    table *= table
+    seen = table.mean(axis=0)
+    table *= ratio(1.0, seen)
+    carriers = ratio(len(table) ** 2 * step, weighted_squares(table, np.ones(len(table))))
     spread = program.scale**2
     if isinstance(features, PerLabel):
         spread = features.labels * program.magnitude[features.intercept : features.width] ** 2

@@ -1,4 +1,4 @@
-"""Problems with more constraints than can be factored: their verdicts come from iteration."""
+"""Verdicts on more constraints than can be factored, and on more rows than are sampled."""
 
 import numpy as np
 import pytest
@@ -71,16 +71,10 @@ def test_ten_thousand_levels_are_certified():
     np.testing.assert_allclose(solution.probabilities, p, rtol=1e-6)
 
 
-@pytest.mark.parametrize("outlier", [1e6, 1e9, 1e11, 1e12, 1e13, 1e15])
-def test_a_sentinel_gives_the_right_fit_or_a_named_refusal(outlier):
+def test_a_face_that_half_of_many_rows_share():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(50, 2))
-    y = X @ [1, -0.5] + rng.logistic(size=50) > 0
-    X[0, 0], y[0] = outlier, True  # a row that is predicted with certainty has no influence
-    expected = mx.ConditionalProblem.linear(X[1:], y[1:]).solve("newton").predict_proba(X)
-    try:
-        solution = mx.ConditionalProblem.linear(X, y).solve("newton")
-    except mx.SolveError as error:
-        assert outlier > 1e9 and "(True, 0)" in str(error)
-    else:
-        np.testing.assert_allclose(solution.probabilities, expected, rtol=0, atol=1e-6)
+    table = rng.normal(size=(200_000, 8))
+    table[:, 0] = np.maximum(table[:, 0], 0)
+    on_face = table[:, 0] == 0
+    solution = mx.Problem(range(len(table)), [E(table) == table[on_face].mean(axis=0)]).solve()
+    np.testing.assert_allclose(solution.probabilities, on_face / on_face.sum(), rtol=1e-6)
