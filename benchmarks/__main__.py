@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
 
-from .session import Session
+from .sheet import Sheet
 
 # Each is imported when it runs, so a section needs only its own peers.
 SECTIONS = {
@@ -36,14 +36,14 @@ def main():
     if not options.scale > 0:
         parser.error(f"--scale must be positive; got {options.scale}")
     picture = options.picture or (PICTURE if options.scale == 1 else None)
-    session = Session(options.scale, options.only, picture)
+    sheet = Sheet(options.scale, options.only, picture)
     libraries = ", ".join(f"{n} {version(n)}" for n in ("numpy", "scipy", "cvxpy", "scikit-learn"))
     machine = f"{os.cpu_count()} {platform.machine()} cores"
     print(f"{machine}, Python {platform.python_version()}, {libraries}.", flush=True)
     for name in options.sections or SECTIONS:
-        resolve_name(f"{__package__}.{SECTIONS[name]}")(session)
-    if session.failures:
-        sys.exit(f"Failed: {'; '.join(session.failures)}")
+        resolve_name(f"{__package__}.{SECTIONS[name]}")(sheet)
+    if sheet.failures:
+        sys.exit(f"Failed: {'; '.join(sheet.failures)}")
 
 
 if __name__ == "__main__":

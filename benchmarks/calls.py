@@ -99,7 +99,7 @@ def _sized(folder):
     }
 
 
-def calls(session):
+def calls(sheet):
     rows = {
         "Start Python and import NumPy, SciPy and pandas": _python("import pandas, scipy.linalg"),
         "Start Python and import maxent_cvx": _python("import maxent_cvx"),
@@ -108,10 +108,10 @@ def calls(session):
         "Solve for the normal density": _normal,
         "Solve for the arcsine density, singular at both ends": _beta,
     }
-    session.table("Fixed costs", ["Call", "Time"], rows, lambda call: [duration(best(call)[0])])
-    sizes = 500, session.size(1_000_000, 500)
+    sheet.table("Fixed costs", ["Call", "Time"], rows, lambda call: [duration(best(call)[0])])
+    sizes = 500, sheet.size(1_000_000, 500)
     with TemporaryDirectory() as folder:
-        session.table(
+        sheet.table(
             "Other calls: 20 features, and 3 labels in softmax",
             ["Call", *(f"{n:,} rows" for n in sizes)],
             _sized(folder),

@@ -71,8 +71,8 @@ def _judge_ours(solver, case):
     return found is None, not (found or "").startswith("no answer")
 
 
-def census(session):
-    step = max(round(1 / session.scale), 1)
+def census(sheet):
+    step = max(round(1 / sheet.scale), 1)
     samples = [list(cases(seed))[::step] for seed in SEEDS]
 
     def measure(judge):
@@ -85,4 +85,4 @@ def census(session):
     rows["Textbook cvxpy, Clarabel"] = partial(_judge_textbook, "Clarabel")
     rows[f"Textbook cvxpy, SCS, up to {SCS_STEPS:,} iterations"] = partial(_judge_textbook, "SCS")
     header = ["Right answers", *(f"Seed {seed}" for seed in SEEDS), "Confidently wrong", "Time"]
-    session.table("The census", header, rows, measure)
+    sheet.table("The census", header, rows, measure)

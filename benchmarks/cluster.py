@@ -47,8 +47,8 @@ def _glm_newton(X, y):
     return algorithms.newton(X, y, tol=1e-3, normalize=False)
 
 
-def _in_memory(session, folder):
-    paths = chunks.write(folder, session.size(20, 2))
+def _in_memory(sheet, folder):
+    paths = chunks.write(folder, sheet.size(20, 2))
 
     @cache
     def in_numpy():
@@ -77,12 +77,12 @@ def _in_memory(session, folder):
         "dask-glm newton, two workers": partial(on_workers, _glm_newton),
     }
     title = f"Dask, data that fits: logistic, {len(paths) * CHUNK:,} × {COLUMNS}"
-    session.table(title, ["Fit", "Time", "Residual", "Over the NumPy time"], rows, measure)
+    sheet.table(title, ["Fit", "Time", "Residual", "Over the NumPy time"], rows, measure)
 
 
-def _from_files(session, folder):
+def _from_files(sheet, folder):
     chunk_bytes = 8 * CHUNK * COLUMNS
-    count = session.size(4 * 2 * WORKER_BYTES // chunk_bytes, 2)
+    count = sheet.size(4 * 2 * WORKER_BYTES // chunk_bytes, 2)
     files, tally = cache(partial(chunks.write, folder, count)), Path(folder, "reads")
 
     def measure(fit):
@@ -102,10 +102,10 @@ def _from_files(session, folder):
         f"{count * chunk_bytes / 1e9:.2g} GB on two workers of {WORKER_BYTES / 1e9:g} GB"
     )
     rows = {"maxent_cvx, from files": _ours, "dask-glm newton, from files": _glm_newton}
-    session.table(title, ["Fit", "Time", "Residual", "Passes", "Traffic"], rows, measure)
+    sheet.table(title, ["Fit", "Time", "Residual", "Passes", "Traffic"], rows, measure)
 
 
-def cluster(session):
+def cluster(sheet):
     for part in (_in_memory, _from_files):
         with TemporaryDirectory() as folder:
-            part(session, folder)
+            part(sheet, folder)

@@ -4,7 +4,7 @@ from functools import partial
 
 import cvxpy as cp
 
-from .session import against
+from .sheet import against
 from .timing import duration, times, trial
 from .workloads import distribution
 
@@ -16,7 +16,7 @@ def textbook(job, solver):
     return p.value
 
 
-def conic(session):
+def conic(sheet):
     def versus(row):
         outcomes, route, solver, bound = row
         job = distribution(outcomes, 10)
@@ -28,14 +28,14 @@ def conic(session):
             return [*cells, f"{times(theirs / ours)} its speed", against(theirs / ours, bound)]
         return [*cells, f"{ours / theirs:.2f}× its time", against(ours / theirs, bound, False)]
 
-    large, small = session.size(10_000, 100), session.size(1_000, 100)
+    large, small = sheet.size(10_000, 100), sheet.size(1_000, 100)
     rows = {
         f"Default solve, {large:,} outcomes, against Clarabel": (large, "auto", "clarabel", 20),
         f"Conic route on Clarabel, {small:,} outcomes": (small, "clarabel", "clarabel", 1.5),
         f"Conic route on SCS, {small:,} outcomes": (small, "scs", "scs", 1.5),
     }
     header = ["Work, 10 features", "Ours", "Residual", "Textbook", "Its residual", "Ratio", "Aim"]
-    session.table("Against textbook cvxpy", header, rows, versus)
+    sheet.table("Against textbook cvxpy", header, rows, versus)
 
     def routes(cells):
         job = distribution(cells, min(10, cells // 5))
@@ -45,7 +45,7 @@ def conic(session):
             except TimeoutError as error:
                 yield str(error)
 
-    sizes = [n for n in (10, 100, 300, 1_000, 2_000, 5_000, 20_000) if n <= session.size(20_000)]
+    sizes = [n for n in (10, 100, 300, 1_000, 2_000, 5_000, 20_000) if n <= sheet.size(20_000)]
     rows = {f"{n:,} cells": n for n in sizes}
     header = ["Size, up to 10 features", "Newton", "Clarabel", "SCS"]
-    session.table("The routes", header, rows, lambda cells: [*routes(cells)])
+    sheet.table("The routes", header, rows, lambda cells: [*routes(cells)])

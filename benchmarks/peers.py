@@ -9,7 +9,7 @@ import pandas as pd
 from . import workloads as w
 from .chart import draw
 from .race import race
-from .session import against, heading, line
+from .sheet import against, heading, line
 from .timing import duration, times
 
 HEADER = ["Work", "Ours", "Residual", "Fastest peer", "Its time", "Its residual", "Ratio"]
@@ -51,8 +51,8 @@ def _standard(size):
     ]
 
 
-def peers(session):
-    rows, results = {row[0]: row for row in _standard(session.size)}, []
+def peers(sheet):
+    rows, results = {row[0]: row for row in _standard(sheet.size)}, []
 
     def measure(row):
         name, floor, make = row
@@ -60,7 +60,7 @@ def peers(session):
         results.append((name, floor, result))
         return [*_cells(result), against(result.ratio, floor)]
 
-    session.table("Against the fastest peer", [*HEADER, "Floor"], rows, measure)
+    sheet.table("Against the fastest peer", [*HEADER, "Floor"], rows, measure)
     if not results:
         return
     heading("Every configuration", ["Work", "Solver", "Threads", "tol", "Time", "Residual", "Note"])
@@ -70,8 +70,8 @@ def peers(session):
             measured = [duration(run.seconds), f"{run.residual:.0e}"]
             cells = measured if run.seconds < np.inf else ["", ""]
             line([name, run.name, run.threads, tol, *cells, run.note])
-    if session.picture and len(results) == len(rows):
-        draw([(name, result.ratio, floor) for name, floor, result in results], session.picture)
+    if sheet.picture and len(results) == len(rows):
+        draw([(name, result.ratio, floor) for name, floor, result in results], sheet.picture)
 
 
 def _sorted(job):
@@ -92,8 +92,8 @@ def _rare_columns(job):
     return replace(job, X=X)
 
 
-def variants(session):
-    rows, size = session.size(100_000), session.size
+def variants(sheet):
+    rows, size = sheet.size(100_000), sheet.size
     base = partial(w.softmax_regression, rows)
 
     def held_as(convert):
@@ -114,7 +114,7 @@ def variants(session):
         "float32": partial(held_as, np.float32),
         "In a frame": partial(held_as, lambda X: pd.DataFrame(X).add_prefix("x")),
     }
-    session.table(f"Data as it comes: softmax, {rows:,} × 50, 10 labels", HEADER, forms, measure)
+    sheet.table(f"Data as it comes: softmax, {rows:,} × 50, 10 labels", HEADER, forms, measure)
     shapes = {
         "{} × 5, 3 labels": partial(w.softmax_regression, size(1_000_000), 5, 3),
         "{} × 20, 50 labels": partial(w.softmax_regression, size(20_000, 1000), 20, 50),
@@ -123,4 +123,4 @@ def variants(session):
         "Choice, {} × 100 × 10": partial(w.choice, size(10_000), 100, 10),
     }
     shapes = {name.format(f"{make.args[0]:,}"): make for name, make in shapes.items()}
-    session.table("Other shapes", HEADER, shapes, measure)
+    sheet.table("Other shapes", HEADER, shapes, measure)

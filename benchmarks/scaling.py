@@ -32,7 +32,7 @@ def _measured(job):
         tracemalloc.stop()
 
 
-def scaling(session):
+def scaling(sheet):
     def mapped(job, field):
         values = getattr(job, field)
         path = Path(folder, f"{field}{len(values)}.npy")
@@ -45,7 +45,7 @@ def scaling(session):
         timings = duration(short), duration(long), times(long / short)
         return [f"{rows:,}", f"{size / 1e6:,.0f} MB", *timings, f"{low:.0%}", f"{high:.0%}"]
 
-    size, million = session.size, session.size(1_000_000)
+    size, million = sheet.size, sheet.size(1_000_000)
     rows = {
         "Softmax, 50 columns, 10 labels": (size(200_000), w.softmax_regression),
         "Logistic, 50 columns": (million, w.logistic),
@@ -62,4 +62,4 @@ def scaling(session):
     header = ["Work", "Rows", "Input", "Time at a tenth", "Time", "Growth"]
     header += ["Extra memory at a tenth", "Extra memory"]
     with TemporaryDirectory() as folder:
-        session.table("Scaling", header, rows, measure)
+        sheet.table("Scaling", header, rows, measure)

@@ -8,7 +8,7 @@ import numpy as np
 import maxent_cvx as mx
 
 from . import workloads as w
-from .session import against
+from .sheet import against
 from .timing import duration, times, trial
 
 
@@ -56,8 +56,8 @@ def _timed(job, expected):
     return seconds
 
 
-def verdicts(session):
-    outcomes, samples = session.size(1_000_000), session.size(100_000)
+def verdicts(sheet):
+    outcomes, samples = sheet.size(1_000_000), sheet.size(100_000)
     distribution = partial(w.distribution, outcomes)
 
     def logistic():
@@ -86,4 +86,4 @@ def verdicts(session):
     }
     rows[f"Complete separation, {samples:,} × 50"] = logistic, _completely_separated, "boundary"
     rows[f"Quasi-complete separation, {samples:,} × 50"] = logistic, _quasi_separated, "boundary"
-    session.table("Verdicts", ["Problem", "Time", "Ordinary", "Ratio", "Aim"], rows, measure)
+    sheet.table("Verdicts", ["Problem", "Time", "Ordinary", "Ratio", "Aim"], rows, measure)

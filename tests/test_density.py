@@ -12,8 +12,8 @@ from scipy.special import digamma, i0, i1, polygamma
 
 import maxent_cvx as mx
 from maxent_cvx import E, Interval, P, Problem
-from maxent_cvx.core.panels import graded
-from maxent_cvx.core.quadrature import Mesh
+from maxent_cvx.core.integration.panels import graded
+from maxent_cvx.core.integration.quadrature import Mesh
 from maxent_cvx.modeling.continuum.rules import rule_on
 from maxent_cvx.modeling.continuum.solution import DensitySolution
 from maxent_cvx.solvers.dual import solve_dual

@@ -12,7 +12,8 @@ from scipy.special import logsumexp
 from maxent_cvx.core import exponential
 from maxent_cvx.core.arrays import dense
 from maxent_cvx.core.blocks import Block, Blocks
-from maxent_cvx.core.features import Matrix, PerLabel
+from maxent_cvx.core.matrix import Matrix
+from maxent_cvx.core.per_label import PerLabel
 
 GROUPS = 9
 

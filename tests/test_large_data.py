@@ -3,6 +3,7 @@
 import os
 import signal
 import tracemalloc
+from contextlib import suppress
 
 import dask
 import dask.array as da
@@ -123,7 +124,7 @@ def test_a_worker_killed_in_mid_solve(client, data, tmp_path):
     armed, killed = tmp_path / "armed", tmp_path / "killed"
 
     def die_once(chunk):
-        if armed.exists():
+        with suppress(FileNotFoundError):  # only one worker can move the file
             armed.rename(killed)
             os.kill(os.getpid(), signal.SIGKILL)
         return chunk

@@ -18,6 +18,23 @@ def dense(table: Table) -> Array:
     return table.toarray() if sparse.issparse(table) else table
 
 
+def loaded(table: Table, centre: Array | None, dtype: Any) -> Table:
+    """As a centred matrix of floats, dense unless it is mostly empty."""
+    if table.ndim == 3:
+        table = table.reshape(table.shape[0] * table.shape[1], table.shape[2])
+    cells = table.shape[0] * table.shape[1]
+    if sparse.issparse(table) and cells <= table.size * (8 if cells < 1e6 else 4):
+        table = table.toarray()
+    if centre is not None and centre.any():
+        if sparse.issparse(table):  # a column so far from zero is nearly full already
+            return (
+                table
+                - sparse.csr_array(np.ones((table.shape[0], 1))) @ sparse.csr_array(centre[None])
+            ).astype(dtype)
+        table = table - centre
+    return table.astype(dtype, copy=False)
+
+
 def scale_rows(table: Table, factors: Array) -> Table:
     if not sparse.issparse(table):
         return table * factors[:, None]

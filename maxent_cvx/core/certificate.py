@@ -35,8 +35,8 @@ from .exponential import (
     log_probabilities,
     movable,
 )
-from .features import PerLabel
 from .iterative import System, probe
+from .per_label import PerLabel
 from .program import Program
 from .sampling import sample_of, width
 

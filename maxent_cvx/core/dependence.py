@@ -17,9 +17,9 @@ from .exponential import (
     movable,
     selected,
 )
-from .features import PerLabel
+from .per_label import PerLabel
 from .program import Program
-from .sampling import sample_of
+from .sampling import sample_of, width
 
 DENSE_LIMIT = 3000  # features whose covariance is formed and factored
 SPARSE_BOUNDS_LIMIT = 500  # the same for the active bounds of an l1 penalty on sparse data
@@ -74,13 +74,11 @@ def _find(program: Program, columns: Array) -> Dependence:
     if not 0 < len(columns) <= DENSE_LIMIT:
         return none
     template = program.blocks.template
-    if isinstance(template, PerLabel) and template.intercept and not program.blocks.has_prior:
-        if not (columns % template.width).any():  # intercepts, of which only all K are dependent
-            if len(columns) < template.labels:
-                return none
-            return Dependence(
-                columns[:1], np.isin(np.arange(program.count), columns)[:, None] * 1.0
-            )
+    has_intercepts = isinstance(template, PerLabel) and template.intercept
+    if has_intercepts and not program.blocks.has_prior and not (columns % width(program)).any():
+        # Intercepts alone, of which only all K together are dependent.
+        shift = np.isin(np.arange(program.count), columns)[:, None] * 1.0
+        return Dependence(columns[:1], shift) if len(columns) == program.labels else none
     sample = sample_of(program)
     sources = [sample.estimate] if sample else []
     for source in [*sources, program.blocks]:

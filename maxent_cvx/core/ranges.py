@@ -11,7 +11,8 @@ import numpy as np
 from .arrays import EPS, Array, column_range, dense
 from .blocks import Block, total
 from .errors import Unresolved
-from .features import PerLabel, concatenate
+from .features import concatenate
+from .per_label import PerLabel
 from .program import Program
 
 WIDE = 100  # a unit is narrowed to no less than this many times the spread that matters

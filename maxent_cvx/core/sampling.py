@@ -12,7 +12,8 @@ import numpy as np
 
 from .arrays import Array, dense, ratio, weighted_squares
 from .blocks import Block, Blocks, collect_block, total
-from .features import PerLabel, concatenate
+from .features import concatenate
+from .per_label import PerLabel
 from .program import Program
 
 MOST_VALUES = 1 << 22

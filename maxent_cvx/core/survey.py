@@ -11,7 +11,9 @@ import numpy as np
 
 from .arrays import EPS, Array, ratio, weighted_squares
 from .blocks import Block, Blocks
-from .features import Features, Matrix, PerLabel, centred
+from .features import Features, centred
+from .matrix import Matrix
+from .per_label import PerLabel
 from .program import Program
 
 FAR = 32  # standard deviations from zero

@@ -120,25 +120,32 @@ def remarks(solution: Solution) -> list[str]:
             zeros = count(solution.zero_count, "(sample, label) pair")
             sentences.append(f"The labels are {how}: {zeros} must have zero probability{ending}")
         sentences.append("The probabilities are the exact limit.")
-    if solution.vacuous:
-        sentences.append(
-            f"Vacuous, met only by giving the condition zero probability: {quoted(solution.vacuous)}."
-        )
-    if redundant := solution.redundant:
-        sentences.append(f"Redundant, with weights that are not unique: {quoted(redundant)}.")
-    return sentences
+    return [*sentences, *caveats(solution)]
+
+
+def caveats(solution: Solution) -> list[str]:
+    kinds = {
+        "Vacuous, met only by giving the condition zero probability": solution.vacuous,
+        "Redundant, with weights that are not unique": solution.redundant,
+    }
+    return [f"{kind}: {quoted(names)}." for kind, names in kinds.items() if names]
+
+
+def figures(solution: Solution) -> str:
+    kind = "Differential entropy" if solution.problem.kind == "density" else "Entropy"
+    parts = [f"{kind} {number(solution.entropy)} nats"]
+    if solution.problem.has_prior:
+        parts.append(f"relative entropy {number(solution.relative_entropy)}")
+    if solution.log_likelihood is not None:
+        parts.append(f"log-likelihood {number(solution.log_likelihood, 9)}")
+    return ", ".join(parts)
 
 
 def of_solution(solution: Solution) -> Summary:
     problem = solution.problem
-    figures = [f"Entropy {number(solution.entropy)} nats"]
-    if problem.has_prior:
-        figures.append(f"relative entropy {number(solution.relative_entropy)}")
-    if solution.log_likelihood is not None:
-        figures.append(f"log-likelihood {number(solution.log_likelihood, 9)}")
     title = f"{solution.status.capitalize()} {subject(problem)} ({solution.solver}, verified)"
     tables = [*_probability_table(solution), *moment_table(solution.moments, problem.constraints)]
-    return Summary(title, [", ".join(figures), *remarks(solution), *tables])
+    return Summary(title, [figures(solution), *remarks(solution), *tables])
 
 
 def of_report(report: Report) -> Summary:

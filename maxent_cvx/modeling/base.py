@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import copy
-import sys
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -27,35 +24,15 @@ from . import feasibility
 from .columns import as_expectation, check_bounds, combined, condition_of
 from .declared import Declared
 from .frozen import Frozen, result
-from .inputs import aligned, check_length, first_where, numeric, shown
+from .inputs import aligned, check_length, check_tol, first_where, numeric, shown
 from .outcomes import suggestion
+from .progress import progress_bar
 from .solution import Solution
 from .verification import Report, judge, state_at
 
 if TYPE_CHECKING:
     from ..explain.derivation import Derivation
     from ..solvers.conic import Textbook
-
-
-@contextmanager
-def _progress_bar(progress: bool | None) -> Iterator[Callable[[float], None] | None]:
-    if progress is False or (progress is None and not (sys.stderr and sys.stderr.isatty())):
-        yield None
-        return
-    from tqdm import tqdm
-
-    with tqdm(desc="Solving", unit=" steps", delay=0 if progress else 2, leave=False) as bar:
-
-        def watch(residual: float) -> None:
-            bar.set_postfix_str(f"residual {residual:.1e}", refresh=False)
-            bar.update()
-
-        yield watch
-
-
-def _check_tol(tol: float) -> None:
-    if not (isinstance(tol, Real) and 0 < float(tol) < 1):
-        raise ValueError(f"tol must lie between 0 and 1; got {tol}.")
 
 
 class BaseProblem(Frozen):
@@ -175,9 +152,9 @@ class BaseProblem(Frozen):
             raise TypeError(f'solver must be a name such as "scs"; got {shown(solver)}.')
         if subject_to is not None and not callable(subject_to):
             raise TypeError('subject_to must be a function, such as lambda p: {"cap": p <= 0.3}.')
-        _check_tol(tol)
+        check_tol(tol)
         declared, options = self._declared, solver_options or {}
-        with borrowed_threads(), _progress_bar(progress) as watch, feasibility.explained(declared):
+        with borrowed_threads(), progress_bar(progress) as watch, feasibility.explained(declared):
             effort = Effort(tol, watch=watch)
             answer = route.solve(declared.program, solver.lower(), effort, subject_to, options)
         return self._solution_type(self, answer, subject_to)
@@ -236,7 +213,7 @@ class BaseProblem(Frozen):
         """
         if probabilities is None and weights is None:
             raise ValueError("verify needs probabilities, weights or both.")
-        _check_tol(tol)
+        check_tol(tol)
         space = self._declared.space
         p = None if probabilities is None else space.by_row(probabilities, "probabilities")
         w = None if weights is None else self._weights(weights)

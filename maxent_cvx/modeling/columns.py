@@ -9,7 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.arrays import EPS, Array, Table, dense
-from ..core.features import Features, Matrix, PerLabel
+from ..core.features import Features
+from ..core.matrix import Matrix
+from ..core.per_label import PerLabel
 from .expressions import Constraint, E, Expectation
 from .inputs import aligned, as_index, check_fits, first_where, is_lazy, numeric, shown
 

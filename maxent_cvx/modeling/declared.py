@@ -10,7 +10,8 @@ from scipy import sparse
 
 from ..core.arrays import Array, Table
 from ..core.blocks import Block, Blocks, joined
-from ..core.features import Features, PerLabel
+from ..core.features import Features
+from ..core.per_label import PerLabel
 from ..core.program import Program
 from ..core.survey import Centring, NonFiniteFeature, survey
 from ..core.threads import borrowed_threads

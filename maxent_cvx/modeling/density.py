@@ -14,14 +14,13 @@ import pandas as pd
 from ..core.arrays import Array
 from ..core.checks import Check
 from ..core.errors import InfeasibleError, SolveError
-from ..core.quadrature import rounding
+from ..core.integration.quadrature import rounding
 from ..core.threads import borrowed_threads
 from ..explain import summary
 from ..explain.tables import Summary, count
 from ..solvers import route
 from ..solvers.facial import Refuted
 from ..solvers.newton import Effort
-from .base import _check_tol, _progress_bar
 from .columns import as_expectation, named
 from .continuum.integrals import watched
 from .continuum.integrand import Integrand, Reader, integrand_of, samples_in
@@ -34,9 +33,10 @@ from .continuum.rules import first_rule
 from .continuum.solution import DensitySolution, pointwise, refused
 from .declared import Declared
 from .frozen import result
-from .inputs import shown
+from .inputs import check_tol, shown
 from .interval import Interval
 from .problem import Problem
+from .progress import progress_bar
 from .verification import Report
 
 NOISIEST = 4e-6  # a bound on the relative rounding error of a density that is returned
@@ -134,8 +134,8 @@ class DensityProblem(Problem):
             raise TypeError(f'solver must be a name such as "scs"; got {shown(solver)}.')
         if subject_to is not None:
             raise ValueError("subject_to needs finitely many outcomes, not an Interval.")
-        _check_tol(tol)
-        with borrowed_threads(), _progress_bar(progress) as watch:
+        check_tol(tol)
+        with borrowed_threads(), progress_bar(progress) as watch:
             found = search(self._integrand.unchanged(), Effort(tol, watch=watch))
             if rounding(found.weighed, found.tilt.w) > NOISIEST:
                 raise SolveError(
@@ -193,7 +193,7 @@ class DensityProblem(Problem):
         """
         if probabilities is None and weights is None:
             raise ValueError("verify needs probabilities, weights or both.")
-        _check_tol(tol)
+        check_tol(tol)
         with borrowed_threads():
             density = None
             if probabilities is not None:

@@ -56,13 +56,13 @@ def listed(names: list[Any], most: int = 8) -> str:
     return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
 
 
-def _clash(names: list[Any]) -> str:
+def clash(names: list[Any]) -> str:
     return f"{listed(names)} cannot {['', 'both ', 'all '][min(len(names), 3) - 1]}hold"
 
 
 def _opening(names: list[Any], cause: str, irreducible: bool) -> str:
     doubt = "" if irreducible else " Fewer may clash too: the search for a least set timed out."
-    return f"{_clash(names)}{cause}.{doubt}"
+    return f"{clash(names)}{cause}.{doubt}"
 
 
 def _ruled_out(program: Program) -> str:

@@ -60,6 +60,11 @@ def check_fits(cells: int, features: int) -> None:
         )
 
 
+def check_tol(tol: float) -> None:
+    if not (isinstance(tol, Real) and 0 < float(tol) < 1):
+        raise ValueError(f"tol must lie between 0 and 1; got {tol}.")
+
+
 def _is_default(index: pd.Index) -> bool:
     return index.equals(pd.RangeIndex(len(index)))
 

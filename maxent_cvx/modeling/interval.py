@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.panels import FARTHEST
+from ..core.integration.panels import FARTHEST
 from ..explain.tables import number
 from .inputs import shown
 

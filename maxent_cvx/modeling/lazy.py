@@ -4,57 +4,80 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+from dask.core import flatten
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import List, Task, TaskRef
 from scipy import sparse
 
 from ..core.arrays import Array, Table
-from ..core.blocks import Block, Blocks, Merge, collect_block, reduce_block, total
+from ..core.blocks import Block, Blocks, Merge, collect_block, joined, reduce_block, total
 from ..core.features import Features, with_parts
 from .inputs import first_where, is_lazy
 
 R = TypeVar("R")
 
-_OBJECTS = np.empty(0, object)  # the chunks of such an array are Python objects
 _FAN_IN = 16
 
 
 @dataclass(frozen=True, eq=False)
 class LazyBlocks(Blocks):
-    """``items`` is one Dask array with a block for a chunk, so a pass fuses with the loading."""
+    """``items`` are Dask arrays that are chunked alike. A pass is one task for each chunk of rows,
+    which builds the block where the data lies and returns only the function's result."""
+
+    build: Callable[..., Block]  # from the first row's position and a chunk of each array
 
     is_local = False
 
-    def _mapped(self, function: Callable[[Any], Any]) -> Any:
-        # A name of our own saves Dask from hashing the function's weights and sample.
-        name = f"pass-{np.random.default_rng().integers(1 << 62):x}"
-        return self.items[0].map_blocks(function, meta=_OBJECTS, name=name)
+    def _tasks(self, function: Callable[[Block], Any], keys: list[Any]) -> list[Task]:
+        run, starts = partial(_composed, function, self.build), np.cumsum([0, *self.lengths[:-1]])
+        chunks = zip(*(flatten(array.__dask_keys__()) for array in self.items), strict=True)
+        rows = zip(keys, starts.tolist(), chunks, strict=True)
+        return [Task(key, run, start, *map(TaskRef, own)) for key, start, own in rows]
+
+    def _graph(self, name: str, tasks: list[Task]) -> HighLevelGraph:
+        return HighLevelGraph.from_collections(name, {t.key: t for t in tasks}, self.items)
+
+    def _merged(self, function: Callable[[Block], Any], merge: Merge) -> Any:
+        name = f"pass-{uuid4().hex}"
+        level = self._tasks(function, [(name, i) for i in range(len(self.lengths))])
+        tasks = level.copy()
+        while len(level) > 1:
+            groups = [level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN)]
+            level = [
+                Task((name, len(tasks) + i), merge, List(*(task.ref() for task in group)))
+                for i, group in enumerate(groups)
+            ]
+            tasks += level
+        key = level[0].key
+        return Delayed(key, da.optimize(self._graph(name, tasks), [key])).compute()
 
     def map(self, function: Callable[[Block], R]) -> list[R]:
-        return list(dask.compute(*self._mapped(function).to_delayed()))
+        return self._merged(lambda block: [function(block)], joined)
 
     def reduce(self, function: Callable[[Block], R], merge: Merge = total) -> R:
-        parts = list(self._mapped(partial(reduce_block, function, merge)).to_delayed())
-        while len(parts) > _FAN_IN:
-            groups = (parts[i : i + _FAN_IN] for i in range(0, len(parts), _FAN_IN))
-            parts = [dask.delayed(merge)(group) for group in groups]
-        return merge(list(dask.compute(*parts)))
+        return self._merged(partial(reduce_block, function, merge), merge)
 
     def transform(self, function: Callable[[Block], Block]) -> Blocks:
-        return replace(self, items=(self._mapped(function),))
+        return replace(self, build=partial(_composed, function, self.build))
 
     def collect(self, function: Callable[[Block], Array], like: Array | None = None) -> Any:
         if like is None:
             like = np.zeros((0, self.template.labels) if self.template.labels else 0)
-        return self.items[0].map_blocks(
-            partial(collect_block, function),
-            chunks=(self.lengths, *like.shape[1:]),
-            new_axis=range(1, like.ndim),
-            meta=like,
-        )
+        name = f"rows-{uuid4().hex}"
+        keys = [(name, i, *[0] * (like.ndim - 1)) for i in range(len(self.lengths))]
+        graph = self._graph(name, self._tasks(partial(collect_block, function), keys))
+        return da.Array(graph, name, (self.lengths, *((k,) for k in like.shape[1:])), meta=like)
+
+
+def _composed(outer: Callable[[Any], R], inner: Callable[..., Any], *arguments: Any) -> R:
+    return outer(inner(*arguments))
 
 
 def _chunked(values: Table, lengths: tuple[int, ...]) -> Any:
@@ -63,21 +86,20 @@ def _chunked(values: Table, lengths: tuple[int, ...]) -> Any:
     chunks = (tuple(per_row * length for length in lengths), *values.shape[1:])
     if is_lazy(values):
         return values.rechunk(chunks, method="tasks")
-    if isinstance(values, np.ndarray) and not any(values.strides):
-        return da.full(values.shape, values.flat[0], chunks=chunks)
     # Sent to the workers once, and not with every pass.
     return da.from_array(values, chunks, name=False, asarray=False).persist()
 
 
-def _block(template: Features, fields: list[str], start: Array, *chunks: Any) -> Block:
-    tables = []
-    for chunk in chunks:
-        while isinstance(chunk, list):  # one level for each axis after the first
-            (chunk,) = chunk
-        tables.append(sparse.csr_array(chunk) if sparse.issparse(chunk) else np.asarray(chunk))
+def _block(
+    template: Features, fields: list[str], mass: float | None, start: int, *chunks: Any
+) -> Block:
+    tables = [sparse.csr_array(c) if sparse.issparse(c) else np.asarray(c) for c in chunks]
     count = len(tables) - len(fields)
+    features = with_parts(template, tables[:count])
     by_row: dict[str, Any] = dict(zip(fields, tables[count:], strict=True))
-    return Block(with_parts(template, tables[:count]), start=int(start[0]), **by_row)
+    if mass is not None:
+        by_row["mass"] = np.broadcast_to(mass, features.length)
+    return Block(features, start=start, **by_row)
 
 
 def _no_rows(table: Table) -> Table:
@@ -92,19 +114,17 @@ def lazy_blocks(block: Block) -> LazyBlocks:
         raise ValueError("ratio_bounds needs its rows in memory, not in Dask arrays.")
     features, rows = block.features, block.features.length
     fields = [f for f in ("mass", "log_prior", "observed") if getattr(block, f) is not None]
+    mass = None
+    if isinstance(block.mass, np.ndarray) and not any(block.mass.strides):  # the same in every row
+        mass, fields = float(block.mass[0]), fields[1:]
     arrays = [*features.parts, *(getattr(block, field) for field in fields)]
     leader = next(filter(is_lazy, arrays))
     ends = np.unique(np.cumsum([0, *leader.chunks[0]]) * rows // leader.shape[0])
     lengths = tuple(np.diff(ends).tolist())
     template = with_parts(features, [_no_rows(table) for table in features.parts])
-    indexed = [da.from_array(ends[:-1], chunks=1), (0,)]
-    for i, array in enumerate(arrays):
-        indexed += [_chunked(array, lengths), (0, *(3 * i + k for k in range(1, array.ndim)))]
-    build = partial(_block, template, fields)
-    blocks = da.blockwise(
-        build, (0,), *indexed, align_arrays=False, adjust_chunks={0: 1}, meta=_OBJECTS
-    )
-    return LazyBlocks((blocks,), lengths, template, block.work, block.log_prior is not None)
+    items = tuple(_chunked(array, lengths) for array in arrays)
+    build = partial(_block, template, fields, mass)
+    return LazyBlocks(items, lengths, template, block.work, block.log_prior is not None, build)
 
 
 def lazy_codes(ys: Any, what: str) -> tuple[Any, pd.Index]:
@@ -119,4 +139,6 @@ def lazy_codes(ys: Any, what: str) -> tuple[Any, pd.Index]:
         row = first_where(ys.map_blocks(pd.isna, dtype=bool))
         raise ValueError(f"{what}: the label at row {row} is missing.")
     labels = np.sort(seen)
-    return ys.map_blocks(labels.searchsorted, dtype=np.intp), pd.Index(labels, name="label")
+    # A byte or two a row, which every pass needs, is worth keeping on the workers.
+    codes = ys.map_blocks(labels.searchsorted, dtype=np.intp)
+    return codes.astype(np.min_scalar_type(-len(labels))).persist(), pd.Index(labels, name="label")

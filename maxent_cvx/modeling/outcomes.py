@@ -198,12 +198,12 @@ class Outcomes:
     def counts(self, samples: Any) -> Array:
         """How often each outcome was observed."""
         weights = None
-        if isinstance(samples, pd.Series) and samples.name in ("count", "proportion"):
-            if not samples.index.equals(pd.RangeIndex(len(samples))):
-                raise ValueError(
-                    "samples: this looks like the result of value_counts(). Pass .to_dict() if it "
-                    "holds counts by outcome, or .to_numpy() if its values are the samples."
-                )
+        is_tally = isinstance(samples, pd.Series) and samples.name in ("count", "proportion")
+        if is_tally and not samples.index.equals(pd.RangeIndex(len(samples))):
+            raise ValueError(
+                "samples: this looks like the result of value_counts(). Pass .to_dict() if it "
+                "holds counts by outcome, or .to_numpy() if its values are the samples."
+            )
         if isinstance(samples, Mapping) and samples:
             keys = list(samples)
             weights = numeric(list(samples.values()), "samples", lambda i: shown(keys[i]))

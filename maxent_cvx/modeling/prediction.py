@@ -12,7 +12,9 @@ from ..core.arrays import Array, Table
 from ..core.blocks import Block
 from ..core.exponential import State, log_probabilities, probabilities
 from ..core.faces import Face, limited
-from ..core.features import Features, Matrix, PerLabel, centred
+from ..core.features import Features, centred
+from ..core.matrix import Matrix
+from ..core.per_label import PerLabel
 from .columns import Columns, evaluated
 from .contexts import Contexts, as_rows
 from .declared import Rows, non_finite

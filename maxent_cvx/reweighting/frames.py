@@ -22,7 +22,6 @@ class Frame:
             raise TypeError(
                 f"frame: expected a pandas or polars DataFrame; got a {type(frame).__name__}."
             )
-        self.native = frame
         is_pandas = isinstance(frame, pd.DataFrame)
         self._source = frame if is_pandas else nw.from_native(frame)
         self.index = frame.index if is_pandas else pd.RangeIndex(len(frame))

@@ -9,7 +9,7 @@ from ..core.arrays import Array, dense
 from ..core.blocks import Block, Blocks, joined
 from ..core.errors import SolveError
 from ..core.faces import refutes
-from ..core.features import Matrix
+from ..core.matrix import Matrix
 from ..core.program import Program
 from .margin_lp import MarginLP
 

@@ -9,7 +9,7 @@ from ..core.arrays import EPS, Array, column_range, dense, ratio
 from ..core.blocks import Block
 from ..core.exponential import evaluate, flattened
 from ..core.faces import Face, live_cells, refutes, restrict, rounding, supply
-from ..core.features import PerLabel
+from ..core.per_label import PerLabel
 from ..core.program import Program
 from ..core.ranges import attainable, outermost
 from .cuts import data_cuts, data_is_feasible, rivals

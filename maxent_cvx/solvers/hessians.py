@@ -12,7 +12,7 @@ from ..core.exponential import (
     evaluate,
     variances,
 )
-from ..core.features import PerLabel
+from ..core.per_label import PerLabel
 from ..core.program import Program
 from ..core.sampling import hessian_passes, sample_of, width
 from .curvature import Curvature, Dense, MatrixFree, Root, Updated

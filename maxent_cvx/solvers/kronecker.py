@@ -12,7 +12,7 @@ from scipy import linalg
 from ..core.arrays import Array, ratio, weighted_squares
 from ..core.blocks import Block
 from ..core.exponential import State, probabilities
-from ..core.features import PerLabel
+from ..core.per_label import PerLabel
 from ..core.program import Program
 from ..core.sampling import sample_of
 

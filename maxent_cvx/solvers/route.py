@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.errors import SolveError
-from ..core.features import PerLabel
+from ..core.per_label import PerLabel
 from ..core.program import Program
 from .answer import Answer
 from .dual import solve_dual

@@ -69,9 +69,7 @@ class Setting:
 
     @cached_property
     def has_prior(self) -> bool:
-        if self.is_density:
-            return self.problem.has_prior  # type: ignore[attr-defined]
-        return not self.is_conditional and self.problem.log_prior is not None
+        return self.problem.has_prior
 
     @cached_property
     def raw(self) -> list[Any]:

@@ -9,10 +9,19 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.checks import Check
-from ...core.landmarks import landmarks, scan
-from ...core.panels import graded
+from ...core.integration.landmarks import landmarks, scan
+from ...core.integration.panels import graded
+from ...core.integration.quadrature import (
+    HALVES,
+    RULE,
+    Mesh,
+    Weighed,
+    guarded,
+    last_column,
+    resolved,
+    rounding,
+)
 from ...core.program import Program
-from ...core.quadrature import HALVES, RULE, Mesh, Weighed, guarded, last_column, resolved, rounding
 from .integrand import Integrand, Reader, Tilt
 from .log_density import LogDensity
 from .rules import first_marks

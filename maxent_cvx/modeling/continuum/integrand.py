@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
-from ...core.landmarks import scan
-from ...core.quadrature import LARGEST, Weighed, guarded
+from ...core.integration.landmarks import scan
+from ...core.integration.quadrature import LARGEST, Weighed, guarded
 from ..columns import Columns, Layout, Space, combined, evaluated
 from ..declared import Declared, Penalty, Rows, declare
 from ..expressions import Constraint, E, Expectation

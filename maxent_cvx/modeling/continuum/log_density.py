@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.cumulative import Cumulative
-from ...core.landmarks import crossings, peaks, scan
-from ...core.panels import graded
-from ...core.quadrature import Mesh, guarded, last_column, resolved
+from ...core.integration.cumulative import Cumulative
+from ...core.integration.landmarks import crossings, peaks, scan
+from ...core.integration.panels import graded
+from ...core.integration.quadrature import Mesh, guarded, last_column, resolved
 from ..inputs import first_where
 from ..interval import Interval
 from .curves import Curve, numbers_in, place

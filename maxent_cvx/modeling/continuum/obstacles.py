@@ -14,8 +14,8 @@ import pandas as pd
 
 from ...core.arrays import EPS, Array
 from ...core.errors import InfeasibleError, SolveError
-from ...core.landmarks import MOST, crossings, peaks, recessions
-from ...core.quadrature import RULE, Mesh, Weighed
+from ...core.integration.landmarks import MOST, crossings, peaks, recessions
+from ...core.integration.quadrature import RULE, Mesh, Weighed
 from ...explain.summary import requirement
 from ...explain.tables import number
 from ...solvers.answer import Answer
@@ -23,7 +23,7 @@ from ...solvers.conflicts import find_conflict
 from ...solvers.dual import solve_dual
 from ...solvers.facial import Refuted
 from ...solvers.newton import Effort
-from ..feasibility import _clash, listed
+from ..feasibility import clash, listed
 from ..inputs import shown
 from .curves import place
 from .integrand import Faces, Integrand
@@ -126,7 +126,7 @@ def _infeasible(integrand: Integrand, direction: Array) -> InfeasibleError:
     certificate = pd.Series(multipliers, index, name="multiplier")[multipliers != 0]
     names = certificate.index.tolist()
     where = " where the prior is not zero" * bool((integrand.seen[:, -1] == -np.inf).any())
-    sentences = [f"{_clash(names)} on {integrand.interval}{where}."]
+    sentences = [f"{clash(names)} on {integrand.interval}{where}."]
     sentences += _range_sentence(integrand, direction != 0) if len(names) <= 8 else []
     return InfeasibleError(" ".join([*sentences, "Change a target."]), names, certificate)
 

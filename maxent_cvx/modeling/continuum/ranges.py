@@ -15,9 +15,9 @@ from scipy.optimize import linprog
 
 from ...core.arrays import Array
 from ...core.errors import SolveError
-from ...core.landmarks import peaks, recessions
-from ...core.panels import Function
-from ...core.quadrature import guarded
+from ...core.integration.landmarks import peaks, recessions
+from ...core.integration.panels import Function
+from ...core.integration.quadrature import guarded
 from .integrand import Integrand
 from .rules import first_rule
 

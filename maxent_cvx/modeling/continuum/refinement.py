@@ -20,10 +20,10 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import SolveError
-from ...core.landmarks import peaks
+from ...core.integration.landmarks import peaks
+from ...core.integration.quadrature import NEGLIGIBLE, Mesh, Weighed, rounding, weigh
+from ...core.integration.windows import Reach, widened
 from ...core.program import Program
-from ...core.quadrature import NEGLIGIBLE, Mesh, Weighed, rounding, weigh
-from ...core.windows import Reach, widened
 from ...solvers.dual import solve_dual
 from ...solvers.facial import Refuted
 from ...solvers.newton import Effort, maximise

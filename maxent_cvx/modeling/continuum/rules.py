@@ -9,10 +9,10 @@ import numpy as np
 
 from ...core.arrays import Array, ratio
 from ...core.errors import SolveError
-from ...core.landmarks import landmarks
-from ...core.panels import graded
+from ...core.integration.landmarks import landmarks
+from ...core.integration.panels import graded
+from ...core.integration.quadrature import RULE, Mesh
 from ...core.program import Program
-from ...core.quadrature import RULE, Mesh
 from ..declared import Declared
 from .integrand import Faces, Integrand, Tilt
 

@@ -12,8 +12,8 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.checks import Check
-from ...core.cumulative import Cumulative
-from ...core.quadrature import Mesh, Weighed, weigh
+from ...core.integration.cumulative import Cumulative
+from ...core.integration.quadrature import Mesh, Weighed, weigh
 from ...core.threads import borrowed_threads
 from ...explain import summary
 from ...explain.tables import Summary, Table, number
@@ -241,23 +241,14 @@ class DensitySolution(Solution):
 
     def _summary(self) -> Summary:
         problem = self.problem
-        figures = [f"Differential entropy {number(self.entropy)} nats"]
-        if problem.has_prior:
-            figures.append(f"relative entropy {number(self.relative_entropy)}")
-        if self.log_likelihood is not None:
-            figures.append(f"log-likelihood {number(self.log_likelihood, 9)}")
-        parts: list[str | Table] = [", ".join(figures)]
+        parts: list[str | Table] = [summary.figures(self)]
         if self.status == "boundary":
             names = summary.quoted(self.weights.index[np.isinf(self.weights.to_numpy())].tolist())
             parts.append(
                 "The constraints hold only with zero density on part of the interval, so no "
                 f"finite weights exist for {names}. The density is the exact limit."
             )
-        for remark, names in (
-            ("Vacuous, met only by giving the condition zero probability", self.vacuous),
-            ("Redundant, with weights that are not unique", self.redundant),
-        ):
-            parts += [f"{remark}: {summary.quoted(names)}."] if names else []
+        parts += summary.caveats(self)
         quantiles = self.ppf([0.05, 0.25, 0.5, 0.75, 0.95])
         width = max(quantiles[-1] - quantiles[0], 1e-300)
         digits = int(np.clip(np.log10(abs(quantiles).max() / width + 1) + 5, 6, 16))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array
+from ..arrays import Array
 from .quadrature import NEGLIGIBLE, Mesh, Score, Weighed, weigh
 
 GROWTH = 256  # of the features, from one window to the next

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .arrays import Array
+from ..arrays import Array
 
 Function: TypeAlias = Callable[[Array], Array]  # from n points to a table of n rows
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Session:
+class Sheet:
     scale: float = 1.0
     only: str = ""
     picture: str | None = None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import legendre
 
-from .arrays import Array
+from ..arrays import Array
 from .panels import Panels
 from .quadrature import LOG_WEIGHTS, NODES, ORDER, Mesh, Score
 

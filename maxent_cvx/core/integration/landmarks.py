@@ -6,7 +6,7 @@ Each is bracketed on a grid and then narrowed to the spacing of floats, all brac
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from .arrays import EPS, Array
+from ..arrays import EPS, Array
 from .panels import FARTHEST, NEAREST, Function, Panels
 
 MOST = 12  # crossings or turns of one column, for a periodic function has no end of them

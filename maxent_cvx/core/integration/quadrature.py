@@ -15,8 +15,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.polynomial import legendre
 
-from .arrays import EPS, Array
-from .errors import SolveError
+from ..arrays import EPS, Array
+from ..errors import SolveError
 from .landmarks import breaks
 from .panels import FARTHEST, Function, Panels
 
