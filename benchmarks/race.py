@@ -89,7 +89,7 @@ def race(job, skip=()):
     for rival in rivals(job):
         if rival.name in skip:
             continue
-        limit = 0.5 + 1.5 * min((run.seconds for run in counted), default=80)
+        limit = 0.5 + 1.5 * min((run.seconds for run in counted), default=20)
         first = _tuned(job, rival, limit)
         runs += [first, *(_run(job, rival, n, first.tol, limit) for n in rival.threads[1:])]
         counted = [run for run in runs if _counts(job, run)]
