@@ -30,7 +30,12 @@ def _loopback_bytes():
 
 @contextmanager
 def _two_workers(memory):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+        "worker_dashboard_address": None,
+    }
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=memory, **options) as cluster,
         Client(cluster),

@@ -286,3 +286,40 @@ def test_a_sentinel_gives_the_right_fit_or_a_named_refusal(outlier):
         assert outlier > 1e9 and "(True, 0)" in str(error)
     else:
         np.testing.assert_allclose(solution.probabilities, expected, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("constant", [1.0, 0.1, 2019.0])
+@pytest.mark.parametrize("rows", [1000, 100_000])
+def test_a_constant_column_beside_the_intercept(constant, rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 3))
+    y = X[:, 0] + rng.logistic(size=rows) > 0
+    plain = mx.ConditionalProblem.linear(X, y).solve("newton")
+    padded = mx.ConditionalProblem.linear(np.c_[X, np.full(rows, constant)], y).solve("newton")
+    np.testing.assert_allclose(padded.weights, [*plain.weights, 0], atol=1e-7)
+    assert padded.redundant == [(True, "intercept"), (True, 3)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_float32_shares_are_collinear_as_their_float64_are(seed, solver):
+    rng = np.random.default_rng(seed)
+    shares, y = rng.dirichlet(np.ones(3), 50), rng.integers(2, size=50)
+    for declare in (
+        lambda table: mx.ConditionalProblem.linear(table, y),
+        lambda table: mx.Problem(range(50), [E(table) == [0.3, 0.3, 0.4]]),
+        lambda table: mx.Problem(range(50), [E(table) == table.mean(axis=0)]),
+    ):
+        exact, short = (declare(t).solve(solver) for t in (shares, shares.astype(np.float32)))
+        np.testing.assert_allclose(short.probabilities, exact.probabilities, atol=1e-6)
+        assert short.redundant == exact.redundant != []
+
+
+def test_values_that_differ_only_in_their_last_digits_are_refused():
+    with pytest.raises(ValueError, match=r'"time".*last digits'):
+        mx.Problem(range(6), {"time": E(np.arange(6) + 1.7e15) == 3.5 + 1.7e15})
+
+
+def test_tight_soft_targets_that_conflict():
+    k = np.arange(1, 7)
+    die = mx.Problem(k, [E(k).near(4.5, sd=1e-3), E(k).near(3, sd=1e-3)])
+    assert die.solve("clarabel").expect(k) == pytest.approx(3.75, abs=1e-6)

@@ -410,3 +410,12 @@ def test_cones_and_their_duals_split_a_point_as_moreau_says(cones):
     assert max(cones.distance(primal, False), cones.distance(dual, True)) < 1e-7
     assert cones.distance(primal - 0.01 * dual, False) > 1e-4
     assert cones.distance(dual - 0.01 * primal, True) > 1e-4
+
+
+@pytest.mark.parametrize(("size", "mean"), [(100, 0.7), (100, 0.8), (200, 0.8)])
+def test_a_row_that_normalisation_makes_tight(size, mean):
+    """Dominance over the uniform distribution, which the tilt to a higher mean has anyway."""
+    grid = np.linspace(0, 1, size)
+    problem, ceiling = mx.Problem(grid, [E(grid) == mean]), np.arange(1, size + 1) / size
+    solution = problem.solve("clarabel", subject_to=lambda p: [cp.cumsum(p) <= ceiling])
+    np.testing.assert_allclose(solution.probabilities, problem.solve().probabilities, atol=1e-8)

@@ -158,3 +158,20 @@ def test_a_solve_is_silent_unless_progress_is_asked_for(solver, capfd):
     assert capfd.readouterr() == ("", "")
     die(mean=MEAN == 4.5).solve(solver, progress=True)
     assert "Solving" in capfd.readouterr().err
+
+
+def test_limits_return_when_the_last_solve_ends_on_another_thread():
+    from concurrent.futures import ThreadPoolExecutor
+
+    from threadpoolctl import threadpool_info
+
+    from maxent_cvx.core.threads import borrowed_threads
+
+    before = [library["num_threads"] for library in threadpool_info()]
+    first, second = borrowed_threads(), borrowed_threads()
+    with ThreadPoolExecutor(1) as other:
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        other.submit(second.__exit__, None, None, None).result()
+    assert [library["num_threads"] for library in threadpool_info()] == before

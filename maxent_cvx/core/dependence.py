@@ -1,6 +1,6 @@
 """Combinations of features that are constant within every group, so that P_w cannot see them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -69,6 +69,21 @@ def dependence(program: Program, among: Array) -> Dependence:
     return program.once(among.tobytes(), lambda: _find(program, np.flatnonzero(among)))
 
 
+def tolerant(program: Program) -> Program:
+    """Features that are dependent but for their float32 rounding count as dependent. A spare one's
+    target can then be met no closer than that rounding."""
+    if not np.any(program.grain):
+        return program
+    tied = dependence(program, program.hard & program.equal)
+    if not len(tied.spare):
+        return program
+    offset = program.offset.copy()
+    offset[tied.spare] += 2 / EPS * (program.grain @ abs(tied.basis))
+    result = replace(program, offset=offset)
+    result.once((program.hard & program.equal).tobytes(), lambda: tied)
+    return result
+
+
 def _find(program: Program, columns: Array) -> Dependence:
     none = Dependence(np.zeros(0, int), np.zeros((program.count, 0)))
     if not 0 < len(columns) <= DENSE_LIMIT:
@@ -88,7 +103,7 @@ def _find(program: Program, columns: Array) -> Dependence:
             2 * program.sum_noise * (program.magnitude + abs(state.moments))
             + 8 * EPS * program.offset
         )
-        noise = np.where(noise > 0, noise, 1.0)
+        noise = np.where(noise > 0, noise + program.grain, 1.0)
         blocks, narrow, where = restricted(flat, state, columns)
         gram = covariance(blocks, narrow)[np.ix_(where, where)]
         found = _from_gram(program, columns, gram, noise[columns])

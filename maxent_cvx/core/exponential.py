@@ -7,6 +7,7 @@ beyond A and its gradient needs the ``State`` at w first.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,7 +64,11 @@ def probabilities(block: Block, state: State, mass: Any = 1.0) -> Array:
 
 def closed_form(blocks: Blocks, state: State) -> Any:
     """P_w on every cell, by row."""
-    return blocks.collect(lambda block: block.by_row(probabilities(block, state)))
+    return blocks.collect(partial(_by_row, state))
+
+
+def _by_row(state: State, block: Block) -> Array:
+    return block.by_row(probabilities(block, state))
 
 
 def log_probabilities(block: Block, state: State) -> Array:

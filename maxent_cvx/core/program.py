@@ -37,6 +37,7 @@ class Program:
     data_moments: Array | None = None  # e under the observed data, if there is any
     prior_span: float = 0.0  # the range of the finite log prior
     ratio_bounds: tuple[float, float] | None = None
+    grain: Array | float = 0.0  # the rounding of values that were stored in a short float
     _memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property

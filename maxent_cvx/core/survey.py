@@ -5,6 +5,7 @@ in every product, so it is centred as it is loaded. ``Centring`` is the way back
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -101,17 +102,25 @@ def _measure(blocks: Blocks) -> tuple[_Sums, Array, Array]:
     return sums, sums.first / sums.weight, sums.second / sums.weight
 
 
+def _centred(centre: Array, block: Block) -> Block:
+    return block.with_features(centred(block.features, centre))
+
+
 def survey(blocks: Blocks, observed: bool) -> tuple[Program, Centring]:
     """The program on these rows, as yet with no bounds."""
     sums, mean, square = _measure(blocks)
     far = mean**2 > FAR**2 * (square - mean**2)
     if isinstance(blocks.template, PerLabel) and not blocks.template.intercept:
         far[:] = False  # nothing would absorb the shift
-    centre = np.where(far, mean, 0.0)
-    if far.any():
-        moved = blocks.transform(lambda b: b.with_features(centred(b.features, centre)))
-        blocks = replace(moved, template=centred(blocks.template, centre))
+    centre, stored = np.zeros(len(far)), blocks
+    for _ in range(2):
+        if not far.any():
+            break
+        centre = centre + np.where(far, mean, 0.0)
+        moved = stored.transform(partial(_centred, centre))
+        blocks = replace(moved, template=centred(stored.template, centre))
         sums, mean, square = _measure(blocks)
+        far &= 2 * mean**2 > square  # a constant, less its rounded mean, is not yet zero
     features, offset = blocks.template, abs(centre)
     if isinstance(features, PerLabel):
         repeats, labels = features.labels - features.first, features.labels
@@ -121,7 +130,7 @@ def survey(blocks: Blocks, observed: bool) -> tuple[Program, Centring]:
     else:
         variance = sums.within if features.labels else np.maximum(square - mean**2, 0)
     magnitude, scale = np.sqrt(square), np.sqrt(variance)
-    constant = scale <= 1e-13 * magnitude + 8 * EPS * offset
+    constant = scale <= 1e-13 * magnitude + 3 * EPS * offset
     size = magnitude + offset
     scale = np.where(constant, np.where(size > 0, size, 1.0), scale)
     free = np.full(features.count, np.inf)

@@ -30,6 +30,13 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _let_go() -> None:
+    """threadpoolctl heeds only the thread that last set a limit, until that one leaves a ``with``.
+    The last solve to end may be on another thread."""
+    with _blas().limit(limits=None):
+        pass
+
+
 @contextmanager
 def borrowed_threads() -> Iterator[int]:
     """Hold BLAS to one thread, and yield the number that it had."""
@@ -38,6 +45,7 @@ def borrowed_threads() -> Iterator[int]:
             counts = [library.num_threads for library in _blas().lib_controllers]
             _Lease.workers = min(counts, default=os.cpu_count() or 1)
             _Lease.limiter = _blas().limit(limits=1)
+            _let_go()
             _Lease.pool = ThreadPoolExecutor(_Lease.workers)  # its threads start when first needed
         _Lease.holders += 1
     try:
@@ -47,6 +55,7 @@ def borrowed_threads() -> Iterator[int]:
             _Lease.holders -= 1
             if not _Lease.holders:
                 _Lease.limiter.restore_original_limits()
+                _let_go()
                 _Lease.pool.shutdown()
 
 

@@ -71,6 +71,17 @@ class Columns:
             sd=np.r_[self.sd, np.zeros(len(free))],
         )
 
+    def precision(self) -> Array:
+        """The relative rounding of each column that is stored in a float shorter than float64."""
+
+        def of(table: Table) -> float:
+            return float(np.finfo(table.dtype).eps) if table.dtype in ("f2", "f4") else 0.0
+
+        if isinstance(self.source, PerLabel):
+            return np.full(len(self.names), of(self.source.table))
+        widths = [table.shape[-1] if table.ndim > 1 else 1 for table in self.source]
+        return np.repeat([of(table) for table in self.source], widths)
+
     def layout(self, labels: int | None) -> Layout:
         count = len(self.names)
         twice = np.ones(count, int)
@@ -114,8 +125,8 @@ def _parts(tables: list[Table]) -> tuple[Table, ...]:
 
 
 def named(constraints: Any) -> dict[Hashable, Any]:
-    if isinstance(constraints, Mapping):
-        return dict(constraints)
+    if constraints is None or isinstance(constraints, Mapping):
+        return dict(constraints or {})
     if isinstance(constraints, Constraint | Expectation) or callable(constraints):
         constraints = [constraints]
     if isinstance(constraints, str) or not hasattr(constraints, "__iter__"):

@@ -185,6 +185,8 @@ def coded(ys: Any, labels: Any, index: pd.Index | None, what: str) -> tuple[Tabl
 
         return lazy_codes(ys, what)
     ys = aligned(ys, index, what, keyed=False)
+    if not isinstance(ys, Iterable):
+        raise TypeError(f"{what}: expected one label a sample; got {shown(ys)}.")
     if not hasattr(ys, "shape"):
         ys = as_index(list(ys)).to_flat_index()
     values = np.asarray(ys)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.arrays import Array, Table
+from ..core.arrays import EPS, Array, Table
 from ..core.blocks import Block, Blocks, joined
 from ..core.features import Features
 from ..core.per_label import PerLabel
@@ -132,6 +132,7 @@ def declare(space: Space, columns: Columns, rows: Rows, penalty: Penalty) -> Dec
         data = np.zeros(program.count)
     shift = centring.shift(np.where(fitted, data, lower))
     penalised = _penalised(layout.features)
+    grain = columns.precision()[layout.owner] * (program.magnitude + program.offset) / 2
     program = replace(
         program,
         lower=np.where(fitted, data, lower - shift) - penalty.l1 * penalised,
@@ -140,11 +141,18 @@ def declare(space: Space, columns: Columns, rows: Rows, penalty: Penalty) -> Dec
         offset=program.offset + abs(layout.pivot),
         prior_span=_span(rows.log_prior),
         ratio_bounds=rows.ratio_bounds,
+        grain=np.where(grain < 1e-3 * program.scale, grain, 0.0),
     )
     size = np.maximum(program.magnitude, program.target_size)
     if (j := first_where((size > 0) & (size < SMALLEST))) is not None:
         name = shown(columns.names[layout.owner[j]])
         raise ValueError(f"Feature {name}: its values are below {SMALLEST}. Rescale it.")
+    if (j := first_where(~fitted & (80 * EPS * program.offset > program.scale))) is not None:
+        name = shown(columns.names[layout.owner[j]])
+        raise ValueError(
+            f"Feature {name}: its values differ only in their last digits, too little for a target "
+            "to tell them apart. Subtract their common part from them and from the target."
+        )
     return Declared(space, columns, rows, penalty, layout, program, centring)
 
 

@@ -216,6 +216,14 @@ def _same_condition(first: Any, second: Any) -> bool:
     return bool(first.equals(second) if hasattr(first, "equals") else np.array_equal(first, second))
 
 
+def _event(event: Any) -> Any:
+    if isinstance(event, Expectation | Constraint):
+        raise TypeError(
+            f"An event is a set, a predicate or a mask; got {event!r}. Pass the event itself."
+        )
+    return event
+
+
 def E(feature: Any, *, given: Any = None, names: Sequence[Hashable] | None = None) -> Expectation:
     """The expectation of a feature.
 
@@ -240,7 +248,7 @@ def E(feature: Any, *, given: Any = None, names: Sequence[Hashable] | None = Non
     if isinstance(names, str):
         raise TypeError(f"names: expected a name for each column, such as [{names!r}].")
     return Expectation(
-        (Term(1.0, feature, False),), 0.0, given, None if names is None else [*names]
+        (Term(1.0, feature, False),), 0.0, _event(given), None if names is None else [*names]
     )
 
 
@@ -256,4 +264,4 @@ def P(event: Any, *, given: Any = None) -> Expectation:
     >>> die.solve().probabilities.round(3).tolist()
     [0.125, 0.125, 0.25, 0.125, 0.125, 0.25]
     """
-    return Expectation((Term(1.0, event, True),), given=given)
+    return Expectation((Term(1.0, _event(event), True),), given=_event(given))

@@ -1,6 +1,6 @@
 """Users' arrays, Series and functions, as numbers or as an error that names the cause."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -113,6 +113,8 @@ def numeric(values: Any, what: str, place: Place) -> Table:
             table = table.astype(float)
             table.sum_duplicates()
         return table
+    if isinstance(values, Iterator):
+        values = list(values)
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float), np.nan)
     if isinstance(values, pd.DataFrame) and all(t.kind in "biuf" for t in values.dtypes):
@@ -144,7 +146,7 @@ def _from_objects(array: Array, kind: str, what: str, place: Place) -> Array:
 def first_where(mask: Any) -> int | None:
     """The row of the first true entry."""
     flat = mask if mask.ndim == 1 else mask.any(axis=tuple(range(1, mask.ndim)))
-    return int(flat.argmax()) if flat.any() else None
+    return int(np.asarray(flat).argmax()) if flat.any() else None
 
 
 def non_negative(values: Table, what: str, place: Place) -> Table:

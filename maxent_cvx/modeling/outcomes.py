@@ -61,6 +61,8 @@ class Outcomes:
             raise TypeError("outcomes: got a dict. Pass its keys, and its values as prior=.")
         if isinstance(outcomes, pd.Series):
             self._source_index = outcomes.index
+        if getattr(outcomes, "dtype", None) == np.float16:  # which no pandas index holds
+            outcomes = outcomes.astype(float)
         if isinstance(outcomes, range | pd.Index | pd.Series) or getattr(outcomes, "ndim", 0) == 1:
             index = outcomes if isinstance(outcomes, pd.Index) else pd.Index(outcomes, copy=True)
         else:

@@ -40,6 +40,8 @@ def availability(space: Contexts, available: Any) -> Table | None:
     """A log prior that rules out the cells that are not available."""
     if available is None:
         return None
+    if np.shape(available) == (len(space.labels),):  # the same for every sample
+        available = np.tile(available, (len(space.index), 1))
     mask = truth(space.values(available, "available")[0], "available", space.place)
     mask = mask.reshape(len(space.index), len(space.labels))
     if (row := first_where(~mask.any(axis=1))) is not None:

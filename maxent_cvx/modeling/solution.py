@@ -17,6 +17,7 @@ from ..core.blocks import Block
 from ..core.checks import Check, distance_between_fits
 from ..core.exponential import log_probabilities, softmax
 from ..core.faces import live_cells
+from ..core.per_label import PerLabel
 from ..explain import summary
 from ..solvers.answer import Answer
 from .columns import as_expectation, combined, condition_of
@@ -210,7 +211,12 @@ class Solution(Frozen):
     @result
     def redundant(self) -> list[Any]:
         """Names whose weights are not unique. Those given are the shortest, in standard units."""
-        return self._declared.names_of(self._answer.redundant)
+        mask, program = self._answer.redundant.copy(), self._answer.program
+        if isinstance(template := program.blocks.template, PerLabel) and template.intercept:
+            # Centring made a constant column zero, and so hid its tie to the intercept.
+            constant = mask & (program.magnitude == 0) & (self._declared.program.offset > 0)
+            mask[:: template.width] |= constant.reshape(-1, template.width).any(axis=1)
+        return self._declared.names_of(mask)
 
     @result
     def history(self) -> pd.DataFrame:

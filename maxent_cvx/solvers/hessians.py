@@ -21,11 +21,13 @@ from .kronecker import Kronecker
 
 def is_matrix_free(program: Program) -> bool:
     """Many penalised weights suit conjugate gradients; hard constraints need B for longer."""
+    if isinstance(program.blocks.template, PerLabel) and program.all_equal and program.count > 1000:
+        return True  # the Kronecker preconditioner needs few products, with a penalty or without
     if program.is_mostly_hard and not (program.labels and program.blocks.template.is_sparse):
         return program.count > 3000
     if program.blocks.template.is_sparse:
         return program.count > 300
-    return program.count > (1000 if program.all_equal else 1500)
+    return program.count > 1500
 
 
 def shift_free(program: Program) -> Array:

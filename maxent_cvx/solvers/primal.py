@@ -13,7 +13,7 @@ from ..core.errors import SolveError
 from ..core.exponential import State, evaluate, probabilities, softmax
 from ..core.program import Program
 from .answer import Answer, ConicAnswer
-from .conic import SETTINGS, Primal, run
+from .conic import SETTINGS, NoPoint, Primal, run
 from .dual import attempt, finish, solve_dual
 from .facial import Chain
 from .newton import Effort
@@ -43,6 +43,8 @@ def solve_primal(
         except SolveError as error:
             trouble = error
             chain = Chain((verdict().program,), verdict().faces)
+    if isinstance(trouble, NoPoint):
+        raise SolveError(f'{trouble} Yet the problem has an answer: try solver="newton".')
     raise trouble
 
 
@@ -110,6 +112,7 @@ def conic_checks(program: Program, own: ConicAnswer, refined: State) -> list[Che
     log_z = program.blocks.reduce(log_z_error, sum if program.labels else max)
     return [
         Check("closed form", away_from(state), CONIC_TOLERANCE),
-        Check("log Z", log_z, CONIC_TOLERANCE),
+        # log Z is as large as the scores, and a solver's accuracy is relative.
+        Check("log Z", log_z, CONIC_TOLERANCE * max(1.0, float(abs(own.w) @ program.scale) / 1000)),
         Check("refinement", away_from(refined), CONIC_TOLERANCE),
     ]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from ..core.dependence import tolerant
 from ..core.errors import SolveError
 from ..core.per_label import PerLabel
 from ..core.program import Program
@@ -33,6 +34,7 @@ def solve(
     options: Mapping[str, Any],
 ) -> Answer:
     """A verified answer. ``"auto"`` is the primal for a small problem or raw constraints."""
+    program = tolerant(program)
     is_small = program.cells <= AUTO_CELLS and entries(program) <= AUTO_ENTRIES
     suits_conic = is_small and program.blocks.is_local and "max_iterations" not in options
     if solver == "newton" or (solver == "auto" and subject_to is None and not suits_conic):
