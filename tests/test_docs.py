@@ -25,6 +25,7 @@ def run_examples(page, namespace):
         if language == "python":
             exec(compile("\n" * line + code, page, "exec"), namespace)
         elif language == "pycon":
+            code = re.sub(r"^\n(?!>>>|\Z)", "<BLANKLINE>\n", code, flags=re.MULTILINE)
             test = doctest.DocTestParser().get_doctest(code, {}, page.name, str(page), line)
             test.globs = namespace  # not the copy that doctest makes
             if runner.run(test, out=report.append, clear_globs=False).failed:

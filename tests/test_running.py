@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import maxent_cvx as mx
 from maxent_cvx import E
 from maxent_cvx.core import exponential
+from maxent_cvx.core.threads import borrowed_threads
 from maxent_cvx.solvers import route
 
 from .dice import MEAN, die
@@ -161,12 +162,6 @@ def test_a_solve_is_silent_unless_progress_is_asked_for(solver, capfd):
 
 
 def test_limits_return_when_the_last_solve_ends_on_another_thread():
-    from concurrent.futures import ThreadPoolExecutor
-
-    from threadpoolctl import threadpool_info
-
-    from maxent_cvx.core.threads import borrowed_threads
-
     before = [library["num_threads"] for library in threadpool_info()]
     first, second = borrowed_threads(), borrowed_threads()
     with ThreadPoolExecutor(1) as other:

@@ -5,6 +5,7 @@ import datetime
 import enum
 import io
 import pickle
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 
@@ -248,7 +249,8 @@ def test_changing_a_result_changes_nothing(size):
     solution = mx.Problem(range(size), [P({0}) == 0.5]).solve("newton")
     for name in ("probabilities", "weights", "moments"):
         before, result = getattr(solution, name).copy(), getattr(solution, name)
-        result.iloc[0] = -1
+        with suppress(ValueError):  # before pandas 3, a large one is read-only
+            result.iloc[0] = -1
         assert getattr(solution, name).equals(before)
 
 

@@ -77,7 +77,10 @@ class Solution(Frozen):
     @result
     def probabilities(self) -> Any:
         """A Series by outcome, or a DataFrame by sample and label. Lazy for Dask input."""
-        return self._declared.space.labelled(self._answer.probabilities())
+        p = self._answer.probabilities()
+        if not is_lazy(p):
+            p.flags.writeable = False  # readers of a large one share it
+        return self._declared.space.labelled(p)
 
     @result
     def finite_weights(self) -> pd.Series:

@@ -71,7 +71,11 @@ class Raw:
         for name, group in named.items():
             for constraint in _members(group):
                 _check(constraint, f'subject_to: "{name}"')
-        return Raw(p, named)
+        eased = {
+            name: [_eased(each, p) for each in group] if _is_group(group) else _eased(group, p)
+            for name, group in named.items()
+        }
+        return Raw(p, eased)
 
     def only(self, names: Iterable[Any]) -> "Raw":
         return replace(self, named={name: self.named[name] for name in names})
@@ -103,6 +107,22 @@ def _is_group(value: Any) -> bool:
 
 def _members(value: Any) -> list[Any]:
     return list(value) if _is_group(value) else [value]
+
+
+def _eased(constraint: Any, p: Any) -> Any:
+    """With room in the rows that every distribution meets exactly, such as the last of
+    ``cumsum(p) <= q``. Nothing bounds their multipliers, and a solver follows them to infinity."""
+    is_plain = isinstance(constraint, cp.constraints.Inequality) and constraint.expr.is_affine()
+    if not is_plain or [variable.id for variable in constraint.variables()] != [p.id]:
+        return constraint
+    p.value = np.random.default_rng(0).dirichlet(np.ones(p.shape[-1]), p.shape[:-1])
+    left, right = (side.value for side in constraint.args)
+    p.value = None
+    if sparse.issparse(left) or sparse.issparse(right):
+        return constraint
+    size = np.maximum(abs(left), abs(right))
+    always = (abs(left - right) <= 1e-13 * size) & (size > 0) & (size < np.inf)
+    return constraint.expr <= np.where(always, size, 0.0) if always.any() else constraint
 
 
 def _check(constraint: Any, what: str) -> None:

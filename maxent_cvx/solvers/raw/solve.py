@@ -103,7 +103,7 @@ def _log_closed_form(program: Program, w: Array) -> Array:
 
 def _own_answer(joint: Joint, solver: str, options: Mapping[str, Any]) -> tuple[ConicAnswer, Array]:
     """The raw constraints act on a copy of p. The dual of the equality that ties it is the tilt."""
-    primal, system = joint.primal, joint.raw.system.eased(1e-7)
+    primal, system = joint.primal, joint.raw.system
     x = cp.multiply(system.typical, cp.Variable(system.A.shape[1]))
     tie = primal.p == x[: system.width]
     constraints = [*primal.constraints, tie, *system.by_cone(system.b - system.A @ x)]

@@ -97,11 +97,6 @@ class System:
         A = sparse.csr_array(sparse.hstack([shared, own]))
         return replace(self, A=A, b=np.r_[self.b, other.b], cones=self.cones + other.cones)
 
-    def eased(self, by: float) -> "System":
-        """With room in each inequality. One that is always tight, such as ``sum(p) <= 1``, has no
-        bound on its multiplier, and an interior-point method follows it to infinity."""
-        return replace(self, b=self.b + by * self.rows_of("non-negative") / self.row_units())
-
     def by_cone(self, slack: Any) -> list[Any]:
         """The cvxpy constraints that put an expression in K."""
         return [each for cones, rows in self._runs() for each in cones.for_cvxpy(slack[rows])]
