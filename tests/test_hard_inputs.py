@@ -323,3 +323,13 @@ def test_tight_soft_targets_that_conflict():
     k = np.arange(1, 7)
     die = mx.Problem(k, [E(k).near(4.5, sd=1e-3), E(k).near(3, sd=1e-3)])
     assert die.solve("clarabel").expect(k) == pytest.approx(3.75, abs=1e-6)
+
+
+@pytest.mark.parametrize("mean", [lambda F, q: q @ F, lambda F, q: (F * q[:, None]).sum(axis=0)])
+def test_summed_targets_of_a_constant_and_of_repeated_timestamps(mean):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=80_000)
+    F = np.c_[np.full(len(z), 0.35), 1.7e9 + 86400 * z, 3 * (1.7e9 + 86400 * z)]
+    q = np.exp(z / 4) / np.exp(z / 4).sum()
+    solution = mx.Problem(range(len(z)), [E(F) == mean(F, q)]).solve()
+    np.testing.assert_allclose(solution.probabilities, q, rtol=1e-6)

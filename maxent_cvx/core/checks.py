@@ -66,7 +66,7 @@ def audit(program: Program, state: State, given: Array | None = None) -> Audit:
             entropy,
             divergence,
             distance,
-            mass @ log_z,
+            (mass * log_z).sum(),
         )
 
     def merge(parts: list[tuple[Array, tuple]]) -> tuple[Array, tuple]:

@@ -1,6 +1,6 @@
 """Combinations of features that are constant within every group, so that P_w cannot see them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
@@ -69,19 +69,47 @@ def dependence(program: Program, among: Array) -> Dependence:
     return program.once(among.tobytes(), lambda: _find(program, np.flatnonzero(among)))
 
 
-def tolerant(program: Program) -> Program:
-    """Features that are dependent but for their float32 rounding count as dependent. A spare one's
-    target can then be met no closer than that rounding."""
-    if not np.any(program.grain):
-        return program
+def implied(program: Program) -> Dependence:
+    """The constraints that the equalities decide: spare equalities and, in a distribution, bounds
+    on a combination of them. They take no part in Newton's steps."""
+    return program.once("implied", lambda: _implied(program))
+
+
+def _implied(program: Program) -> Dependence:
     tied = dependence(program, program.hard & program.equal)
-    if not len(tied.spare):
+    bounded = (
+        program.hard & ~program.equal & (np.isfinite(program.lower) | np.isfinite(program.upper))
+    )
+    if program.labels or not bounded.any() or not program.equal.any():
+        return tied
+    null = dependence(program, bounded | (program.hard & program.equal)).basis
+    if not null[bounded].any():
+        return tied
+    # A null direction whose only bounded feature is j, where there is one.
+    part, columns = null[bounded] * program.scale[bounded, None], np.flatnonzero(bounded)
+    mix = np.linalg.pinv(part, 1e-8)
+    alone = np.einsum("ij,ji->i", part, mix) > 1 - 1e-6
+    basis = null @ mix[:, alone] * program.scale[columns[alone]]
+    return Dependence(np.r_[tied.spare, columns[alone]], np.c_[tied.basis, basis], tied.fragile)
+
+
+def tolerant(program: Program) -> Program:
+    """The program with room for the rounding that dependent targets cannot share out.
+
+    A target that the user summed over n cells may be off by n roundings, and features stored in
+    float32 are dependent only to their own precision. A spare feature absorbs both.
+    """
+    if program.labels and not np.any(program.grain):
         return program
-    offset = program.offset.copy()
-    offset[tied.spare] += 2 / EPS * (program.grain @ abs(tied.basis))
-    result = replace(program, offset=offset)
-    result.once((program.hard & program.equal).tobytes(), lambda: tied)
-    return result
+    tied = implied(program)
+    is_constant = (program.magnitude == 0) & (program.offset > 0)
+    if not len(tied.spare) and not is_constant.any():
+        return program
+    summed = 0 if program.labels else EPS * min(program.cells, 4e6) / 4
+    error = 8 * program.grain + summed * (program.offset + program.target_size)
+    room = error * is_constant
+    room[tied.spare] = error @ abs(tied.basis)
+    return program.with_room(room)
 
 
 def _find(program: Program, columns: Array) -> Dependence:

@@ -108,7 +108,7 @@ def evaluate(blocks: Blocks, w: Array) -> State:
 
     def local(block: Block) -> tuple[float, Array]:
         q, log_z = softmax(block, w, block.group_mass)
-        return float(block.group_mass @ log_z), block.features.moments(q)
+        return float((block.group_mass * log_z).sum()), block.features.moments(q)
 
     return State(w, *blocks.reduce(local, total if blocks.template.labels else _merge_parts))
 

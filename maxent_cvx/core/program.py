@@ -133,6 +133,12 @@ class Program:
         lower, upper = np.where(kept, self.lower, -np.inf), np.where(kept, self.upper, np.inf)
         return replace(self, lower=lower, upper=upper)
 
+    def with_room(self, room: Array) -> Program:
+        """The program with targets that are less sure by this much."""
+        result = replace(self, offset=self.offset + room / (4 * EPS))
+        result._memo.update(self._memo)  # the rows are the same, and so is all that they gave
+        return result
+
     def without_rows(self) -> Program:
         blocks = self.blocks
         gone = NoBlocks((), blocks.lengths, blocks.template, blocks.work, blocks.has_prior)

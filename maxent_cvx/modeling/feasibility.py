@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array, Table, dense
+from ..core.dependence import tolerant
 from ..core.errors import InfeasibleError, SolveError, Unresolved
 from ..core.exponential import flattened
 from ..core.faces import live_cells, refutes
@@ -138,7 +139,7 @@ def _check_feasible(program: Program) -> None:
     hard = program.keeping(program.hard)
     if not program.ratio_bounds:
         hard = replace(hard, blocks=flattened(program.blocks), prior_span=0.0)
-    solve_dual(hull(hard), Effort(1e-8))
+    solve_dual(hull(tolerant(hard)), Effort(1e-8))
 
 
 def range_of(declared: Declared, table: Table, condition: Table | None) -> tuple[float, float]:

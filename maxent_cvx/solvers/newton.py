@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import EPS, Array
+from ..core.arrays import Array
 from ..core.blocks import Block
 from ..core.checks import Audit, audit, miss, score_rounding
-from ..core.dependence import dependence
+from ..core.dependence import implied
 from ..core.exponential import State, evaluate
 from ..core.program import Program
 from ..core.sampling import sample_of
@@ -45,10 +45,10 @@ def maximise(
     give_up: Callable[[State, list[float]], bool] | None = None,
 ) -> Fit:
     """``give_up`` sees each state, with the Newton decrements so far, and may end the search."""
-    tied = dependence(program, program.hard & program.equal)
+    tied = implied(program)
     usable = np.ones(program.count, bool)
     usable[tied.spare] = False
-    state = evaluate(program.blocks, _first_weights(program, start))
+    state = evaluate(program.blocks, _first_weights(program, start) * (usable | program.equal))
     if not np.isfinite(state.log_partition):
         state = evaluate(program.blocks, np.zeros(program.count))
     hessians, progress = (
@@ -72,6 +72,8 @@ def maximise(
             gain = linear_gain(program, pull, w, target)
         decrements.append(float(np.sqrt(max(gain, 0.0))) if np.isfinite(gain) else np.inf)
         if not damping and progress.is_done(decrements[-1], w, target, hessians.is_cheap):
+            return Fit(state, progress.is_within, history, measured)
+        if progress.is_stuck(history):
             return Fit(state, progress.is_within, history, measured)
         if len(history) > effort.max_iterations or (give_up and give_up(state, decrements)):
             return Fit(state, False, history)
@@ -126,6 +128,14 @@ class _Progress:
         """Where the next step would cost more than it could tell."""
         return matrix_free and self.worst <= self.tol
 
+    def is_stuck(self, history: list[Iterate]) -> bool:
+        """Thirty steps have moved neither the dual nor the residual."""
+        if len(history) < 40 or self.rare > 10 * self.tol:
+            return False
+        before, now = history[-30], history[-1]
+        is_level = now.dual - before.dual <= 1e-12 * (1 + abs(now.dual))
+        return is_level and min(step.residual for step in history[-29:]) >= before.residual / 2
+
     def is_done(self, decrement: float, w: Array, target: Array, cheap: bool) -> bool:
         wanted = min(self.tol, 1e-6) / 10 if cheap else 30 * self.tol
         if self.worst <= self.tol and decrement <= wanted and self.rare <= 10 * self.tol:
@@ -157,7 +167,9 @@ def _audited(program: Program, state: State, w: Array) -> tuple[State, Audit]:
 def _line_search(program: Program, state: State, step: Array, gain: float) -> tuple[State, float]:
     """Backtrack until ψ rises by a fair share of ``gain``, or by less than can be measured."""
     value = program.dual(state.w, state.log_partition)
-    noise = 16 * EPS * (1 + abs(state.log_partition) + abs(state.w) @ program.magnitude)
+    noise = (
+        program.sum_noise / 16 * (1 + abs(state.log_partition) + abs(state.w) @ program.magnitude)
+    )
     length = 1.0
     for _ in range(25 if np.isfinite(gain) else 0):
         trial = evaluate(program.blocks, state.w + length * step)

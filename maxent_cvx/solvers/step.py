@@ -31,10 +31,15 @@ def model_maximiser(
     if program.all_equal:
         return w + curvature.solve(usable, program.lower - pull)
     rough = isinstance(curvature, MatrixFree)
+    # A bound missed by rounding stays out, unless it is itself so small that this matters.
+    is_rare = program.target_size < 1e-4 * program.scale
+    unseen = np.where(
+        is_rare, 4 * EPS * abs(pull), np.minimum(program.slop / 2, 1e-12 * program.scale)
+    )
     v, predicted, settled = w, pull, False
     for _ in range(3 if rough else 30 + 2 * min(len(w), 100)):
         outside = program.violation(predicted)
-        entering = usable & ~program.equal & (v == 0) & (abs(outside) > 4 * EPS * abs(predicted))
+        entering = usable & ~program.equal & (v == 0) & (abs(outside) > unseen)
         if settled and not entering.any():
             break
         side = np.where(program.equal, 0.0, np.where(entering, np.sign(outside), np.sign(v)))
