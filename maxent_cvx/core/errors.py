@@ -28,6 +28,10 @@ class InfeasibleError(ValueError):
         self.certificate = certificate
 
 
+class Undecided(SolveError):
+    """The linear program for the verdict gave no answer."""
+
+
 class Unresolved(SolveError):
     """A few values of a feature are so large that its mean has lost the digits of the rest."""
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.certificate import Certificate, certify, certify_by_witness
+from ..core.errors import Undecided
 from ..core.exponential import State
 from ..core.faces import Face
 from ..core.program import Program
@@ -124,16 +125,30 @@ def _decide(
         fit, certificate = attempt(chain.program, effort)
         if certificate:
             return chain, fit, certificate
-    start: Array | None = fit.state.w
-    while (smaller := chain.then(exposed_face(chain, fit.state.w))) is not chain:
-        chain, start = peel(smaller), None
+    return _by_linear_program(chain, effort, fit.state.w)
+
+
+def _by_linear_program(
+    chain: Chain, effort: Effort, hint: Array
+) -> tuple[Chain, Fit, Certificate | None]:
+    start: Array | None = hint
+    try:
+        while (smaller := chain.then(exposed_face(chain, hint))) is not chain:
+            chain, start = peel(smaller), None
+    except Undecided:
+        # The program is hardest just inside a face, where a certificate can do without it.
+        brief = replace(effort, max_iterations=min(effort.max_iterations, 200))
+        fit, certificate = _patiently(chain.program, brief, start)
+        if not certificate:
+            raise
+        return chain, fit, certificate
     return chain, *_patiently(chain.program, effort, start)
 
 
 def _patiently(
     program: Program, effort: Effort, start: Array | None
 ) -> tuple[Fit, Certificate | None]:
-    """Once finite weights are known to exist."""
+    """With no watch for diverging weights."""
     fit = maximise(program, effort, start)
     if not fit.converged and start is not None:
         fit = maximise(program, effort)

@@ -14,13 +14,14 @@ import numpy as np
 from scipy import sparse
 
 from ..core.arrays import Array, Table, dense, ratio, scale_rows, stack_rows
-from ..core.errors import SolveError
+from ..core.errors import Undecided
 from ..core.program import Program
 from .cuts import bundle_count, bundle_cuts, cell_cuts, data_cuts
 
 SECONDS = 60
 GAIN = 1e3  # magnifies margins of 1e-12 past HiGHS's least tolerance
 FAR = 1e9  # standard deviations; a slack bound beyond this is no bound
+FEASIBLE = int(highspy.SolutionStatus.kSolutionStatusFeasible)
 
 
 class MarginLP:
@@ -47,7 +48,6 @@ class MarginLP:
         self.highs = highspy.Highs()
         for option, value in {
             "output_flag": False,
-            "presolve": "off",
             "primal_feasibility_tolerance": 1e-10,
             "dual_feasibility_tolerance": 1e-9,
             "small_matrix_value": 1e-12,
@@ -127,19 +127,24 @@ class MarginLP:
 
     def _run(self) -> None:
         highs, failures = self.highs, 0
-        while failures < 2 and time.monotonic() < self.deadline:
+        while failures < 3 and time.monotonic() < self.deadline:
             # A second at a time, since HiGHS does not hear Ctrl-C. It resumes from its basis.
             highs.setOptionValue("time_limit", highs.getRunTime() + 1.0)
+            highs.setOptionValue("presolve", "on" if failures > 1 else "off")
             highs.run()
-            if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
+            # The model's status would also ask for a gap finer than costs of this range allow.
+            info = highs.getInfo()
+            if info.primal_solution_status == info.dual_solution_status == FEASIBLE:
                 return
             if highs.getModelStatus() != highspy.HighsModelStatus.kTimeLimit:
                 failures += 1
                 highs.clearSolver()  # a stale basis is the usual cause
         cause = f"did not finish in {SECONDS} s"
-        if failures == 2:
-            cause = "failed, as it may where features are nearly dependent"
-        raise SolveError(
+        if failures == 3:
+            cause = (
+                "failed, as it may for targets very near a boundary or nearly dependent features"
+            )
+        raise Undecided(
             f"The linear program that tells an optimum from a boundary or a conflict {cause}. "
             "A penalty (l2) or soft targets (near) make that question unnecessary."
         )

@@ -78,9 +78,12 @@ def maximise(
         if len(history) > effort.max_iterations or (give_up and give_up(state, decrements)):
             return Fit(state, False, history)
         is_last = len(history) > 2 and worst**2 < 10 * effort.tol * history[-2].residual
-        if is_last and hessians.is_costly and decrements[-1] < 1e-5 and not tied.involved.any():
-            (state, measured), length = _audited(program, state, target), 1.0
+        is_last &= hessians.is_costly and decrements[-1] < 1e-5 and not tied.involved.any()
+        if is_last and (last := _audited(program, state, target, effort.tol)):
+            (state, measured), length = last, 1.0
         else:
+            if measured and not program.labels:  # a search needs the true log Z
+                state = evaluate(program.blocks, w)
             (state, length), measured = _line_search(program, state, target - w, gain), None
         if length < 0.05:  # the model is wrong by far in some direction: distrust all alike
             damping, calm = max(10 * damping, worst / 10, 1e-14), 0
@@ -150,7 +153,7 @@ class _Progress:
         return self.stalls >= (3 if self.is_within else 15)
 
 
-def _audited(program: Program, state: State, w: Array) -> tuple[State, Audit]:
+def _audited(program: Program, state: State, w: Array, tol: float) -> tuple[State, Audit] | None:
     """A step so short that it needs no search, so that verification's pass can be its only one.
 
     A distribution's log Z is taken from the quadratic model; the audit's sum then judges it.
@@ -161,6 +164,8 @@ def _audited(program: Program, state: State, w: Array) -> tuple[State, Audit]:
     measured = audit(
         program, State(w, state.log_partition + step @ state.moments + bend / 2, state.moments)
     )
+    if not measured.normalisation <= tol / 100:
+        return None
     return State(w, measured.log_partition, measured.moments), measured
 
 
@@ -170,13 +175,19 @@ def _line_search(program: Program, state: State, step: Array, gain: float) -> tu
     noise = (
         program.sum_noise / 16 * (1 + abs(state.log_partition) + abs(state.w) @ program.magnitude)
     )
-    length = 1.0
+    length = failed = 1.0
     for _ in range(25 if np.isfinite(gain) else 0):
         trial = evaluate(program.blocks, state.w + length * step)
         with np.errstate(all="ignore"):
             rise = program.dual(trial.w, trial.log_partition) - value
         if np.isfinite(rise) and rise >= 1e-4 * length * gain - noise:
-            return trial, length
+            is_cut_short = length < 1 and rise > 0.8 * length * gain > noise
+            return (
+                _up_to_wall(program, state, step, trial, length, failed)
+                if is_cut_short
+                else (trial, length)
+            )
+        failed = length
         if not np.isfinite(rise):
             length *= 1e-10
         elif rise < -100:  # so far out, ψ falls linearly
@@ -185,6 +196,22 @@ def _line_search(program: Program, state: State, step: Array, gain: float) -> tu
             expected = max(length * gain, 0.0)
             length *= float(np.clip(expected / (2 * (expected - rise)), 0.1, 0.5))
     return state, 0.0
+
+
+def _up_to_wall(
+    program: Program, state: State, step: Array, best: State, good: float, bad: float
+) -> tuple[State, float]:
+    """ψ is straight until an unlikely, far-out cell takes over. Only near there does H see it."""
+    for _ in range(4):
+        middle = float(np.sqrt(good * bad))
+        trial = evaluate(program.blocks, state.w + middle * step)
+        with np.errstate(all="ignore"):
+            value = program.dual(trial.w, trial.log_partition)
+        if program.dual(best.w, best.log_partition) < value < np.inf:
+            best, good = trial, middle
+        else:
+            bad = middle
+    return best, good
 
 
 def _first_weights(program: Program, start: Array | None) -> Array:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.errors import SolveError
+from ...core.errors import SolveError, Undecided
 from ...core.integration.landmarks import peaks
 from ...core.integration.quadrature import NEGLIGIBLE, Mesh, Weighed, rounding, weigh
 from ...core.integration.windows import Reach, widened
@@ -119,6 +119,8 @@ def _fitted(
             answer = solve_dual(program, effort)
         except Refuted as refuted:
             raise obstacles.examined(integrand, rule, refuted.direction) from None
+        except Undecided:
+            return None
         return answer.state.w, obstacles.supports(integrand, rule, answer)
     fit = maximise(start.in_own_units(rule), effort, start.backed_off(rule))
     if not fit.converged:
