@@ -1,7 +1,8 @@
 """Array types, and the few operations that differ between dense and sparse tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,13 +19,13 @@ def dense(table: Table) -> Array:
     return table.toarray() if sparse.issparse(table) else table
 
 
-def loaded(table: Table, centre: Array | None, dtype: Any) -> Table:
+def loaded(table: Table, centre: Array | None, dtype: Any, order: str = "C") -> Table:
     """As a centred matrix of floats, dense unless it is mostly empty."""
     if table.ndim == 3:
         table = table.reshape(table.shape[0] * table.shape[1], table.shape[2])
     cells = table.shape[0] * table.shape[1]
     if sparse.issparse(table) and cells <= table.size * (8 if cells < 1e6 else 4):
-        table = table.toarray()
+        table = table.toarray(order)
     if centre is not None and centre.any():
         if sparse.issparse(table):  # a column so far from zero is nearly full already
             return (
@@ -32,7 +33,25 @@ def loaded(table: Table, centre: Array | None, dtype: Any) -> Table:
                 - sparse.csr_array(np.ones((table.shape[0], 1))) @ sparse.csr_array(centre[None])
             ).astype(dtype)
         table = table - centre
+    if sparse.issparse(table) and table.dtype != dtype:
+        return _mapped(table, lambda values: values.astype(dtype))
     return table.astype(dtype, copy=False)
+
+
+def _mapped(table: Table, function: Callable[[Array], Array]) -> Table:
+    """A sparse table with other values in the same places, whose indices are not copied."""
+    result = copy(table) if table.has_canonical_format else table.copy()
+    result.sum_duplicates()
+    result.data = function(result.data)
+    return result
+
+
+def sparse_products(table: Table, vectors: Array) -> Array:
+    """``table @ v`` for each row of ``vectors``. SciPy is faster on whole SIMD registers."""
+    count, lanes = len(vectors), 16 // vectors.itemsize
+    padded = np.zeros((table.shape[1], count + -count % lanes * (count > lanes)), vectors.dtype)
+    padded[:, :count] = vectors.T
+    return (table @ padded).T[:count]
 
 
 def scale_rows(table: Table, factors: Array) -> Table:
@@ -73,7 +92,7 @@ def stack_columns(tables: Sequence[Table]) -> Table:
 def weighted_squares(table: Table, weights: Array) -> Array:
     """``weightsᵀ table²``, for a vector of weights or a matrix with a row a table row."""
     if sparse.issparse(table):
-        return (table.power(2).T @ weights).T
+        return (_mapped(table, np.square).T @ weights).T
     if weights.ndim == 1 and weights.min() == weights.max():
         fold = math.gcd(len(table), 16) if table.flags.c_contiguous else 1
         long = table.reshape(len(table) // fold, fold * table.shape[1])  # short rows are slow

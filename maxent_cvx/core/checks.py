@@ -33,18 +33,23 @@ class Audit(NamedTuple):
     divergence: float  # from the prior as it is stored: −entropy where there is none
     distance: float  # total variation from P_w
     log_partition: float  # A(w), as the sums of this pass give it
+    probabilities: Array | None  # the very numbers measured, of a distribution's P_w in memory
 
 
 def audit(program: Program, state: State, given: Array | None = None) -> Audit:
     """Measure ``given``, an array by row, or else P_w as users receive it."""
 
     has_labels = bool(program.labels)
+    is_kept = given is None and not has_labels and program.blocks.is_local
+    kept = np.empty(program.length) if is_kept else None
 
     def local(block: Block) -> tuple[Array, tuple]:
         mass, distance = block.group_mass, 0.0
         p, log_z = (
             softmax(block, state.w) if has_labels else (probabilities(block, state), np.zeros(1))
         )
+        if kept is not None:
+            kept[block.span] = block.by_row(p)
         if given is not None:
             closed, p = p, block.grid(given[block.span])
             distance = float(abs(p - closed).sum(axis=0) @ mass) / 2
@@ -75,7 +80,7 @@ def audit(program: Program, state: State, given: Array | None = None) -> Audit:
     (negative, off, *others), (whole, *sums) = program.blocks.reduce(local, merge)
     if not has_labels:
         sums[-1] = state.log_partition
-    return Audit(-negative, off if program.labels else abs(whole - 1), *others, *sums)
+    return Audit(-negative, off if program.labels else abs(whole - 1), *others, *[*sums, kept])
 
 
 def score_rounding(program: Program, w: Array) -> float:

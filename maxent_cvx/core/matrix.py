@@ -63,12 +63,11 @@ class Matrix:
     def load(self, dtype: Any = np.float64, keep: bool = False) -> Matrix:
         """``keep`` says that many passes will follow, so a better layout is worth a copy."""
         centres = [None] * len(self.parts) if self.centre is None else self._split(self.centre)
-        parts = [loaded(p, c, dtype) for p, c in zip(self.parts, centres, strict=True)]
+        order = "F" if keep and not self.labels else "C"  # NumPy is slow along short rows
+        parts = [loaded(p, c, dtype, order) for p, c in zip(self.parts, centres, strict=True)]
         if keep and is_mostly_empty(parts):
             parts = [stack_columns(parts)]
-        elif (
-            keep and not self.labels and not any(map(sparse.issparse, parts))
-        ):  # NumPy is slow along short rows
+        elif order == "F" and not any(map(sparse.issparse, parts)):
             parts = [np.asfortranarray(stack_columns(parts))]
         return Matrix(tuple(parts), self.labels)
 

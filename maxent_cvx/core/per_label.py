@@ -16,6 +16,7 @@ from .arrays import (
     loaded,
     ratio,
     scale_rows,
+    sparse_products,
     stack_columns,
     weighted_squares,
 )
@@ -82,8 +83,7 @@ class PerLabel:
         result = np.empty((self.labels, self.length), w.dtype)
         result[: self.first] = 0
         if self.is_sparse:
-            table = self._by_column if w.dtype == np.float32 else self.table
-            result[self.first :] = (table @ grid[:, self.intercept :].T).T
+            result[self.first :] = self._sparse_scores(grid[:, self.intercept :])
         else:
             np.matmul(grid[:, self.intercept :], self.table.T, out=result[self.first :])
         if self.intercept:
@@ -92,7 +92,8 @@ class PerLabel:
 
     def moments(self, q: Array) -> Array:
         own = q[self.first :]
-        return self._with_intercept(own, own @ self.table)
+        sums = sparse_products(self.table.T, own) if self.is_sparse else own @ self.table
+        return self._with_intercept(own, sums)
 
     def rows(self, label: Array, group: Array) -> Table:
         design = self._design(self.table[group])
@@ -154,6 +155,15 @@ class PerLabel:
             wide = wide.reshape(len(rows), size)
             result += wide.T @ wide
         return result
+
+    def _sparse_scores(self, slopes: Array) -> Array:
+        """Several passes in a row use the same weights, so the last product is remembered."""
+        if slopes.dtype == np.float32:
+            return sparse_products(self._by_column, slopes)
+        last = self.__dict__.get("_last")
+        if last is None or not np.array_equal(last[0], slopes):
+            last = self.__dict__["_last"] = slopes.copy(), sparse_products(self.table, slopes)
+        return last[1]
 
     @cached_property
     def _by_column(self) -> Table:

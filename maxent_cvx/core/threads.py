@@ -43,7 +43,7 @@ def borrowed_threads() -> Iterator[int]:
     with _Lease.lock:
         if not _Lease.holders:
             counts = [library.num_threads for library in _blas().lib_controllers]
-            _Lease.workers = min(counts, default=os.cpu_count() or 1)
+            _Lease.workers = min(counts or [os.cpu_count() or 1])
             _Lease.limiter = _blas().limit(limits=1)
             _let_go()
             _Lease.pool = ThreadPoolExecutor(_Lease.workers)  # its threads start when first needed

@@ -48,7 +48,8 @@ class Answer:
         return [check for check in self.checks if not check.ok]
 
     def probabilities(self) -> Any:
-        return closed_form(self.program.blocks, self.state)
+        kept = self.measured.probabilities
+        return closed_form(self.program.blocks, self.state) if kept is None else kept
 
     def with_checks(self, checks: list[Check], **changes: Any) -> "Answer":
         return replace(self, checks=(*self.checks, *checks), **changes)
