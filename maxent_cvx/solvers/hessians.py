@@ -72,7 +72,7 @@ class Hessians:
             return self._matrix_free(state, ridge, decrements, worst)
         self._note_conditioning(len(decrements))
         self._age += 1
-        if self._held and previous and not damping and not self._is_stale(decrements):
+        if self._held and previous and not damping and not self._is_stale(decrements, worst):
             step = state.w - previous.w
             change = state.moments - previous.moments + program.softness * step
             self._held, self.is_exact = self._held.after(step, change), False
@@ -93,7 +93,7 @@ class Hessians:
         if self._fragile_run > 1 and is_dense and self._qr_cost() <= budget:
             self.careful, self._held = True, None
 
-    def _is_stale(self, decrements: list[float]) -> bool:
+    def _is_stale(self, decrements: list[float], worst: float) -> bool:
         if self.is_cheap or self.careful:
             return True
         share = sum(self.source.lengths) / self.program.length
@@ -101,6 +101,8 @@ class Hessians:
         if len(decrements) < 2 or self._age < 2:
             return decrements[-1] > 0.3 and cost < 5
         rate = decrements[-1] / max(decrements[-2], 1e-300)
+        if rate < 0.5 and worst * rate ** min(cost, 5) < self.tol:  # done before a new one would be
+            return False
         if self._taken_near and share < 1:  # only all the rows would be better
             return rate > 0.45 and self._age > 3
         return rate > (0.1 if cost < 5 else 0.3) and self._age >= min(cost / 4, 8)
