@@ -117,7 +117,7 @@ def test_the_solution_has_the_frames_names():
 
 
 @pytest.mark.parametrize(
-    "wrap", [np.asarray, lambda X: pd.DataFrame(X, copy=False).rename(columns=str)]
+    "wrap", [np.asarray, lambda X: pd.DataFrame(X, columns=[*map(str, range(60))], copy=False)]
 )
 def test_a_read_only_float32_memory_map_is_not_copied(tmp_path, wrap):
     rng = np.random.default_rng(0)

@@ -134,12 +134,13 @@ def test_a_worker_killed_in_mid_solve(client, data, tmp_path):
             os.kill(os.getpid(), signal.SIGKILL)
         return chunk
 
-    with dask.config.set(scheduler=client):
+    with client.as_current():  # a restarting worker would be sent a client in Dask's config
         lazy = da.from_array(X, (UNEVEN, 12)).map_blocks(die_once, meta=X[:0])
         problem = mx.ConditionalProblem.linear(lazy, y)
         armed.touch()
         assert_same(problem.solve(), mx.ConditionalProblem.linear(X, y).solve())
     assert killed.exists()
+    client.wait_for_workers(2, timeout=60)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
