@@ -76,7 +76,8 @@ def certify(program: Program, state: State, enough: float = 0.0) -> Certificate:
         if found.holds:
             return found
     found = _attempt(program, state, tight, program.blocks, careful=False)
-    if found.holds or program.cells * min(program.count, DENSE_LIMIT) ** 2 > QR_LIMIT:
+    budget = QR_LIMIT / 50 if program.blocks.template.is_sparse else QR_LIMIT  # QR is dense
+    if found.holds or program.cells * min(program.count, DENSE_LIMIT) ** 2 > budget:
         return found
     return _attempt(program, state, tight, program.blocks, careful=True)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.certificate import Certificate, certify, certify_by_witness
+from ..core.dependence import DENSE_LIMIT
 from ..core.errors import Undecided
 from ..core.exponential import State
 from ..core.faces import Face
@@ -22,7 +23,7 @@ from .facial import Chain, exposed_face, peel, separating_face
 from .newton import Effort, Fit, maximise
 from .projection import projected_face
 
-WIDE = 3000  # features, past which the linear program is the last resort
+WIDE = 500  # features, past which a face is first looked for by projection
 STEEP = 30  # nats of log prior, past which Newton's method may need to be led in
 
 
@@ -115,7 +116,9 @@ def _decide(
         fit, certificate = attempt(chain.program, effort)
         if certificate:
             return chain, fit, certificate
-    while program.count > WIDE:
+    # Projections may take a few cells at a time, so where the linear program can, it takes over.
+    most_faces = len(chain.faces) + 3 if program.count <= DENSE_LIMIT else np.inf
+    while program.count > WIDE and len(chain.faces) < most_faces:
         if not fit.converged:
             fit = maximise(chain.program, replace(effort, max_iterations=60), fit.state.w)
         smaller = chain.then(projected_face(chain.program, fit.state) if fit.converged else None)

@@ -1,9 +1,11 @@
 """Which curvature Newton's method uses next: exact, sampled, updated, or matrix-free."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ..core.arrays import EPS, Array
-from ..core.dependence import QR_LIMIT
+from ..core.dependence import DENSE_LIMIT, QR_LIMIT
 from ..core.exponential import (
     State,
     covariance,
@@ -56,9 +58,7 @@ class Hessians:
         self._taken_near = False
         self._dtype: type = np.float64
         template = program.blocks.template
-        self._shifts = np.zeros((0, program.count))
-        if not self.matrix_free and len(columns := shift_free(program)):
-            self._shifts = 1.0 * (np.arange(program.count) % width(program) == columns[:, None])
+        self._products = 0
         self._kronecker = Kronecker(program, template) if isinstance(template, PerLabel) else None
         in_range = (abs(np.log10(program.scale)) < 9).all()
         if isinstance(program.blocks.template, PerLabel) and in_range and not self.is_cheap:
@@ -68,8 +68,9 @@ class Hessians:
         """``decrements`` are those of the steps so far; ``worst`` is the residual now."""
         program, previous, self._previous = self.program, self._previous, state
         ridge = program.softness + damping * program.scale**2
-        if self.matrix_free:
+        if self.matrix_free and not self._should_factor(decrements):
             return self._matrix_free(state, ridge, decrements, worst)
+        self.matrix_free = False
         self._note_conditioning(len(decrements))
         self._age += 1
         if self._held and previous and not damping and not self._is_stale(decrements, worst):
@@ -78,6 +79,20 @@ class Hessians:
             self._held, self.is_exact = self._held.after(step, change), False
             return self._held
         return self._fresh(state, ridge, decrements)
+
+    def _should_factor(self, decrements: list[float]) -> bool:
+        """Conjugate gradients may never settle on an ill-conditioned B. They are given up once they
+        stall, or have taken the time of a few factorisations."""
+        program = self.program
+        if program.count > DENSE_LIMIT:
+            return False
+        if len(decrements) > 5 and decrements[-6] / 5 < decrements[-1] < 1e-5:
+            return True
+        labels, work = program.labels or 1, program.blocks.work
+        is_sparse = program.blocks.template.is_sparse
+        forming = labels * work / program.length if is_sparse else hessian_passes(program)
+        factoring = program.count**3 / (60 * (work * labels + 3e5))
+        return self._products > 100 + 5 * (forming + factoring)
 
     def _qr_cost(self) -> float:
         return sum(self.source.lengths) * (self.program.labels or 1) * self.program.count**2.0
@@ -130,12 +145,14 @@ class Hessians:
 
     def _gauge(self, diagonal: Array) -> Array:
         """Rows that stiffen a common shift of all labels, along which no step is ever needed."""
-        if not len(self._shifts):
-            return self._shifts
-        return (
-            self._shifts
-            * np.sqrt(abs(self._shifts @ diagonal))[:, None]
-            / (self.program.labels or 1)
+        shifts = self._shifts
+        return shifts * np.sqrt(abs(shifts @ diagonal))[:, None] / (self.program.labels or 1)
+
+    @cached_property
+    def _shifts(self) -> Array:
+        program = self.program
+        return 1.0 * (
+            np.arange(program.count) % (width(program) or 1) == shift_free(program)[:, None]
         )
 
     def _matrix_free(
@@ -158,6 +175,11 @@ class Hessians:
 
         narrow = program.blocks.template.is_sparse and len(decrements) < 40
         product = covariance_operator(program.blocks, state, self._dtype if narrow else np.float64)
+
+        def counted(v: Array) -> Array:
+            self._products += 1
+            return product(v)
+
         accuracy = np.sqrt(decrements[-1]) if decrements else 1.0
         accuracy = float(np.clip(max(accuracy, 0.2 * self.tol / max(worst, self.tol)), 1e-3, 0.3))
-        return MatrixFree(product, ridge, precondition, accuracy, 250 if is_smooth else 60)
+        return MatrixFree(counted, ridge, precondition, accuracy, 250 if is_smooth else 60)
