@@ -102,6 +102,18 @@ def weighted_squares(table: Table, weights: Array) -> Array:
     return weights.T @ np.square(table)
 
 
+def sparse_gram(table: Table) -> Array:
+    """``tableᵀ table``, dense. Unless it is very empty, BLAS is faster on a few rows at a time."""
+    rows, width = table.shape
+    if rows * width > 25 * table.size:
+        return dense(table.T @ table)
+    result, step = np.zeros((width, width)), max(width, (1 << 18) // (width or 1))
+    for start in range(0, rows, step):
+        part = table[start : start + step].toarray()
+        result += part.T @ part
+    return result
+
+
 def column_range(table: Table) -> tuple[Array, Array]:
     """The least and the greatest value of each column."""
     if not table.shape[0]:

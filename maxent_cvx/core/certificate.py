@@ -16,7 +16,7 @@ and Pinsker's inequality bounds total variation by √(KL / 2). The reach includ
 rounding of r could add, so a target that is within rounding of a face is never certified.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -192,19 +192,38 @@ def _penalty_gap(program: Program, w: Array, moments: Array) -> float:
     return float(abs(w) @ slack + pull**2 @ program.half_precision)
 
 
+def _gap_of_data(program: Program, state: State) -> float:
+    """A bound on primal(data) − ψ(w), and infinity where the data is not feasible."""
+    data = program.data_moments
+    if data is None or not program.labels or (abs(program.violation(data)) > program.slop).any():
+        return np.inf
+
+    def surprise(block: Block) -> float:  # the objective at the data, but for its entropy
+        q = block.shares * block.group_mass
+        return 0.0 if block.log_prior is None else -q[q > 0] @ block.grid(block.log_prior)[q > 0]
+
+    objective = program.blocks.reduce(surprise) if program.blocks.has_prior else 0.0
+    gap = abs(objective - program.dual(state.w, state.log_partition))
+    return gap + program.sum_noise * (1 + abs(state.log_partition))
+
+
 def _mixed_with_data(
     program: Program, state: State, moments: Array, missed: Array, found: Certificate
 ) -> Certificate:
     """Bounds that the data meets with room to spare are restored by a small share of the data."""
-    data = program.data_moments
-    if data is None or not program.labels or (abs(program.violation(data)) > program.slop).any():
+    data, gap = program.data_moments, _gap_of_data(program, state)
+    if data is None or gap == np.inf:
         return FAILED
     room = np.minimum(data - program.lower, program.upper - data)[missed]
     if not (room > 0).all():
         return FAILED
     share = float((abs(program.violation(moments))[missed] / room).max())
-    gap_of_data = abs(program.dual(state.w, state.log_partition))
-    return Certificate(found.reach, found.divergence + share * gap_of_data, sharp=False)
+    return Certificate(found.reach, found.divergence + share * gap, sharp=False)
+
+
+def tightened_by_data(program: Program, state: State, found: Certificate) -> Certificate:
+    """The data is the better witness for a model that all but separates it."""
+    return replace(found, divergence=min(found.divergence, _gap_of_data(program, state)))
 
 
 def _correction(subset: Blocks, state: State, step: Array) -> tuple[float, float, Array]:

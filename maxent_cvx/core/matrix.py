@@ -16,6 +16,7 @@ from .arrays import (
     loaded,
     ratio,
     scale_rows,
+    sparse_gram,
     stack_columns,
     weighted_squares,
 )
@@ -113,8 +114,7 @@ class Matrix:
             return (rows.T @ rows).astype(np.float64, copy=False)
         second = dense(table.T @ scale_rows(table, flat))
         if mean is None:
-            means = self._group_means(table, q)
-            result = second - dense(means.T @ means)
+            result = second - sparse_gram(self._group_means(table, q))
         else:
             cross = np.outer(flat @ table - flat.sum() / 2 * mean, mean)
             result = second - cross - cross.T

@@ -16,6 +16,7 @@ from .arrays import (
     loaded,
     ratio,
     scale_rows,
+    sparse_gram,
     sparse_products,
     stack_columns,
     weighted_squares,
@@ -142,7 +143,7 @@ class PerLabel:
         if self.is_sparse:
             design = self._design(self.table)
             wide = sparse.hstack([scale_rows(design, row) for row in factors], format="csr")
-            return dense(wide.T @ wide)
+            return sparse_gram(wide)
         if dtype == np.float32:  # products of such factors are subnormal, and slow
             factors = np.where(factors > 1e-12, factors, 0).astype(dtype)
         size = len(factors) * self.width

@@ -1,4 +1,4 @@
-"""Four ways to hold B ≈ H + diag(softness + damping): each multiplies by it and solves with it."""
+"""Five ways to hold B ≈ H + diag(softness + damping): each multiplies by it and solves with it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -112,6 +112,25 @@ class Updated:
         products = self.vectors.T @ solved
         mix = linalg.lapack.dgesv(np.diag(self.signs) + products[:, 1:], products[:, 0])[2]
         return solved[:, 0] - solved[:, 1:] @ mix
+
+
+@dataclass(frozen=True, eq=False)
+class Partial:
+    """B on a working set of the weights, outside which none moves."""
+
+    base: Dense
+    among: Array
+
+    def times(self, v: Array) -> Array:
+        return self._spread(self.base.times(v[self.among]))
+
+    def solve(self, free: Array, rhs: Array) -> Array:
+        return self._spread(self.base.solve(free[self.among], rhs[self.among]))
+
+    def _spread(self, values: Array) -> Array:
+        result = np.zeros(len(self.among))
+        result[self.among] = values
+        return result
 
 
 @dataclass(frozen=True, eq=False)

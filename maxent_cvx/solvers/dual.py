@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.certificate import Certificate, certify, certify_by_witness
+from ..core.certificate import Certificate, certify, certify_by_witness, tightened_by_data
 from ..core.dependence import DENSE_LIMIT
 from ..core.errors import Undecided
 from ..core.exponential import State
@@ -40,12 +40,13 @@ def finish(chain: Chain, fit: Fit, certificate: Certificate | None, effort: Effo
         if not answer.failures:
             break
         polish = replace(
-            effort, tol=effort.tol * tighter, max_iterations=min(effort.max_iterations, 30)
+            effort, tol=effort.tol * tighter, max_iterations=min(effort.max_iterations, 100)
         )
         more = maximise(chain.program, polish, answer.state.w)
         fit = more._replace(history=fit.history + more.history[1:])
         if certificate:
             certificate = _holding(certify(chain.program, fit.state)) or certificate
+            certificate = tightened_by_data(chain.program, fit.state, certificate)
         answer = assemble(chain, fit, certificate, effort.tol)
     return answer
 

@@ -1,11 +1,11 @@
-"""Which curvature Newton's method uses next: exact, sampled, updated, or matrix-free."""
+"""Which curvature Newton's method uses next: exact, sampled, updated, partial or matrix-free."""
 
 from functools import cached_property
 
 import numpy as np
 
 from ..core.arrays import EPS, Array
-from ..core.dependence import DENSE_LIMIT, QR_LIMIT
+from ..core.dependence import DENSE_LIMIT, QR_LIMIT, restricted
 from ..core.exponential import (
     State,
     covariance,
@@ -17,7 +17,7 @@ from ..core.exponential import (
 from ..core.per_label import PerLabel
 from ..core.program import Program
 from ..core.sampling import hessian_passes, sample_of, width
-from .curvature import Curvature, Dense, MatrixFree, Root, Updated
+from .curvature import Curvature, Dense, MatrixFree, Partial, Root, Updated
 from .kronecker import Kronecker
 
 
@@ -40,6 +40,22 @@ def shift_free(program: Program) -> Array:
     return np.zeros(0, int)
 
 
+def _working_set(program: Program, state: State) -> Array:
+    """Under an l1 penalty few weights are in play: those not zero, and the keenest to leave it."""
+    among = program.equal | (state.w != 0)
+    if not among.all():
+        urge = abs(program.violation(state.moments)) / program.scale * ~among
+        keenest = np.argsort(-urge, kind="stable")[: 50 + among.sum() // 4]
+        among[keenest] |= urge[keenest] > 0
+    return among
+
+
+def _partial(program: Program, state: State, among: Array, ridge: Array) -> Partial:
+    blocks, narrow, where = restricted(program.blocks, state, np.flatnonzero(among))
+    matrix = covariance(blocks, narrow)[np.ix_(where, where)] + np.diag(ridge[among])
+    return Partial(Dense(matrix, 1e-12 * program.scale[among] ** 2), among)
+
+
 class Hessians:
     """Keeps one curvature for as long as passes with it are cheaper than a new one."""
 
@@ -58,7 +74,7 @@ class Hessians:
         self._taken_near = False
         self._dtype: type = np.float64
         template = program.blocks.template
-        self._products = 0
+        self._products, self._has_stalled = 0, False
         self._kronecker = Kronecker(program, template) if isinstance(template, PerLabel) else None
         in_range = (abs(np.log10(program.scale)) < 9).all()
         if isinstance(program.blocks.template, PerLabel) and in_range and not self.is_cheap:
@@ -68,9 +84,15 @@ class Hessians:
         """``decrements`` are those of the steps so far; ``worst`` is the residual now."""
         program, previous, self._previous = self.program, self._previous, state
         ridge = program.softness + damping * program.scale**2
-        if self.matrix_free and not self._should_factor(decrements):
-            return self._matrix_free(state, ridge, decrements, worst)
-        self.matrix_free = False
+        if self.matrix_free:
+            if not program.all_equal:  # the free set changes, and is often singular on the way
+                ridge = ridge + 0.3 * worst * program.scale**2
+            among = _working_set(program, state)
+            if not self._should_factor(int(among.sum()), decrements):
+                return self._matrix_free(state, ridge, decrements, worst)
+            if not program.all_equal:
+                return _partial(program, state, among, ridge)
+            self.matrix_free = False
         self._note_conditioning(len(decrements))
         self._age += 1
         if self._held and previous and not damping and not self._is_stale(decrements, worst):
@@ -80,19 +102,17 @@ class Hessians:
             return self._held
         return self._fresh(state, ridge, decrements)
 
-    def _should_factor(self, decrements: list[float]) -> bool:
+    def _should_factor(self, count: int, decrements: list[float]) -> bool:
         """Conjugate gradients may never settle on an ill-conditioned B. They are given up once they
         stall, or have taken the time of a few factorisations."""
         program = self.program
-        if program.count > DENSE_LIMIT:
+        if count > DENSE_LIMIT:
             return False
-        if len(decrements) > 5 and decrements[-6] / 5 < decrements[-1] < 1e-5:
-            return True
-        labels, work = program.labels or 1, program.blocks.work
-        is_sparse = program.blocks.template.is_sparse
-        forming = labels * work / program.length if is_sparse else hessian_passes(program)
-        factoring = program.count**3 / (60 * (work * labels + 3e5))
-        return self._products > 100 + 5 * (forming + factoring)
+        self._has_stalled |= len(decrements) > 5 and decrements[-6] / 5 < decrements[-1] < 1e-5
+        # Both in multiplications at the speed of BLAS, which a pass has a twentieth of.
+        factoring = count**2 * (program.length + count * (1 / 3 if program.all_equal else 2))
+        product = 20 * (program.blocks.work * (program.labels or 1) + 300_000)
+        return self._has_stalled or self._products > 100 + 3 * factoring / product
 
     def _qr_cost(self) -> float:
         return sum(self.source.lengths) * (self.program.labels or 1) * self.program.count**2.0
@@ -159,9 +179,6 @@ class Hessians:
         self, state: State, ridge: Array, decrements: list[float], worst: float
     ) -> MatrixFree:
         program = self.program
-        is_smooth = program.all_equal
-        if not is_smooth:  # the free set changes, and is often singular on the way
-            ridge = ridge + 0.3 * worst * program.scale**2
         if self._kronecker:
             precondition = self._kronecker.at(state, ridge)
             ridge = ridge + 1e-12 * program.scale**2
@@ -182,4 +199,4 @@ class Hessians:
 
         accuracy = np.sqrt(decrements[-1]) if decrements else 1.0
         accuracy = float(np.clip(max(accuracy, 0.2 * self.tol / max(worst, self.tol)), 1e-3, 0.3))
-        return MatrixFree(counted, ridge, precondition, accuracy, 250 if is_smooth else 60)
+        return MatrixFree(counted, ridge, precondition, accuracy, 250 if program.all_equal else 60)

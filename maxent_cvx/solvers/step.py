@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.arrays import EPS, Array
 from ..core.program import Program
-from .curvature import Curvature, MatrixFree
+from .curvature import Curvature, MatrixFree, Partial
 
 
 def linear_gain(program: Program, pull: Array, w: Array, v: Array) -> float:
@@ -31,6 +31,8 @@ def model_maximiser(
     if program.all_equal:
         return w + curvature.solve(usable, program.lower - pull)
     rough = isinstance(curvature, MatrixFree)
+    if isinstance(curvature, Partial):
+        usable = usable & curvature.among
     # A bound missed by rounding stays out, unless it is itself so small that this matters.
     is_rare = program.target_size < 1e-4 * program.scale
     unseen = np.where(
