@@ -1,6 +1,6 @@
 """Combinations of features that are constant within every group, so that P_w cannot see them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -136,6 +136,11 @@ def _find(program: Program, columns: Array) -> Dependence:
         gram = covariance(blocks, narrow)[np.ix_(where, where)]
         found = _from_gram(program, columns, gram, noise[columns])
         if not len(found.spare) or _is_null(program, found, noise):
+            return found
+        # Most dependence is in whole numbers, which the rounding of H hides.
+        whole = found.basis.round()
+        found = replace(found, basis=np.where(abs(found.basis - whole) < 1e-7, whole, found.basis))
+        if _is_null(program, found, noise):
             return found
     if program.cells * len(narrow.w) ** 2 > QR_LIMIT:
         return Dependence(none.spare, none.basis, fragile=True)

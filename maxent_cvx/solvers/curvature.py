@@ -118,19 +118,21 @@ class Updated:
 class Partial:
     """B on a working set of the weights, outside which none moves."""
 
-    base: Dense
+    base: Curvature
     among: Array
 
     def times(self, v: Array) -> Array:
-        return self._spread(self.base.times(v[self.among]))
+        return spread(self.base.times(v[self.among]), self.among)
 
     def solve(self, free: Array, rhs: Array) -> Array:
-        return self._spread(self.base.solve(free[self.among], rhs[self.among]))
+        return spread(self.base.solve(free[self.among], rhs[self.among]), self.among)
 
-    def _spread(self, values: Array) -> Array:
-        result = np.zeros(len(self.among))
-        result[self.among] = values
-        return result
+
+def spread(values: Array, among: Array) -> Array:
+    """The values where the mask is set, and zero elsewhere."""
+    result = np.zeros(len(among), values.dtype)
+    result[among] = values
+    return result
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,35 +1,22 @@
-"""Which curvature Newton's method uses next: exact, sampled, updated, partial or matrix-free."""
+"""Which curvature Newton's method uses next: exact, sampled, updated, or that of a wide program."""
 
 from functools import cached_property
 
 import numpy as np
 
 from ..core.arrays import EPS, Array
-from ..core.dependence import DENSE_LIMIT, QR_LIMIT, restricted
+from ..core.dependence import QR_LIMIT
 from ..core.exponential import (
     State,
     covariance,
-    covariance_operator,
     covariance_root,
     evaluate,
-    variances,
 )
 from ..core.per_label import PerLabel
 from ..core.program import Program
 from ..core.sampling import hessian_passes, sample_of, width
-from .curvature import Curvature, Dense, MatrixFree, Partial, Root, Updated
-from .kronecker import Kronecker
-
-
-def is_matrix_free(program: Program) -> bool:
-    """Many penalised weights suit conjugate gradients; hard constraints need B for longer."""
-    if isinstance(program.blocks.template, PerLabel) and program.all_equal and program.count > 1000:
-        return True  # the Kronecker preconditioner needs few products, with a penalty or without
-    if program.is_mostly_hard and not (program.labels and program.blocks.template.is_sparse):
-        return program.count > 3000
-    if program.blocks.template.is_sparse:
-        return program.count > 300
-    return program.count > 1500
+from .curvature import Curvature, Dense, Root, Updated
+from .wide import Wide, is_matrix_free
 
 
 def shift_free(program: Program) -> Array:
@@ -40,29 +27,13 @@ def shift_free(program: Program) -> Array:
     return np.zeros(0, int)
 
 
-def _working_set(program: Program, state: State) -> Array:
-    """Under an l1 penalty few weights are in play: those not zero, and the keenest to leave it."""
-    among = program.equal | (state.w != 0)
-    if not among.all():
-        urge = abs(program.violation(state.moments)) / program.scale * ~among
-        keenest = np.argsort(-urge, kind="stable")[: 50 + among.sum() // 4]
-        among[keenest] |= urge[keenest] > 0
-    return among
-
-
-def _partial(program: Program, state: State, among: Array, ridge: Array) -> Partial:
-    blocks, narrow, where = restricted(program.blocks, state, np.flatnonzero(among))
-    matrix = covariance(blocks, narrow)[np.ix_(where, where)] + np.diag(ridge[among])
-    return Partial(Dense(matrix, 1e-12 * program.scale[among] ** 2), among)
-
-
 class Hessians:
     """Keeps one curvature for as long as passes with it are cheaper than a new one."""
 
     def __init__(self, program: Program, fragile: bool, tol: float) -> None:
         self.program, self.tol = program, tol
-        self.matrix_free = is_matrix_free(program)
-        sample = None if self.matrix_free else sample_of(program)
+        is_wide = is_matrix_free(program)
+        sample = None if is_wide else sample_of(program)
         self.source = sample.estimate if sample else program.blocks
         self.careful = fragile and self._qr_cost() <= QR_LIMIT
         self.is_cheap = program.cells * program.count**2 < 1e6
@@ -73,26 +44,22 @@ class Hessians:
         self._age = self._samples_taken = self._fragile_run = 0
         self._taken_near = False
         self._dtype: type = np.float64
-        template = program.blocks.template
-        self._products, self._has_stalled = 0, False
-        self._kronecker = Kronecker(program, template) if isinstance(template, PerLabel) else None
         in_range = (abs(np.log10(program.scale)) < 9).all()
         if isinstance(program.blocks.template, PerLabel) and in_range and not self.is_cheap:
             self._dtype = np.float32
+        self._wide = Wide(program, tol, self._dtype) if is_wide else None
+
+    @property
+    def matrix_free(self) -> bool:
+        return self._wide is not None
 
     def at(self, state: State, decrements: list[float], damping: float, worst: float) -> Curvature:
         """``decrements`` are those of the steps so far; ``worst`` is the residual now."""
         program, previous, self._previous = self.program, self._previous, state
         ridge = program.softness + damping * program.scale**2
-        if self.matrix_free:
-            if not program.all_equal:  # the free set changes, and is often singular on the way
-                ridge = ridge + 0.3 * worst * program.scale**2
-            among = _working_set(program, state)
-            if not self._should_factor(int(among.sum()), decrements):
-                return self._matrix_free(state, ridge, decrements, worst)
-            if not program.all_equal:
-                return _partial(program, state, among, ridge)
-            self.matrix_free = False
+        if self._wide and (curvature := self._wide.at(state, ridge, decrements, worst)):
+            return curvature
+        self._wide = None
         self._note_conditioning(len(decrements))
         self._age += 1
         if self._held and previous and not damping and not self._is_stale(decrements, worst):
@@ -101,18 +68,6 @@ class Hessians:
             self._held, self.is_exact = self._held.after(step, change), False
             return self._held
         return self._fresh(state, ridge, decrements)
-
-    def _should_factor(self, count: int, decrements: list[float]) -> bool:
-        """Conjugate gradients may never settle on an ill-conditioned B. They are given up once they
-        stall, or have taken the time of a few factorisations."""
-        program = self.program
-        if count > DENSE_LIMIT:
-            return False
-        self._has_stalled |= len(decrements) > 5 and decrements[-6] / 5 < decrements[-1] < 1e-5
-        # Both in multiplications at the speed of BLAS, which a pass has a twentieth of.
-        factoring = count**2 * (program.length + count * (1 / 3 if program.all_equal else 2))
-        product = 20 * (program.blocks.work * (program.labels or 1) + 300_000)
-        return self._has_stalled or self._products > 100 + 3 * factoring / product
 
     def _qr_cost(self) -> float:
         return sum(self.source.lengths) * (self.program.labels or 1) * self.program.count**2.0
@@ -174,29 +129,3 @@ class Hessians:
         return 1.0 * (
             np.arange(program.count) % (width(program) or 1) == shift_free(program)[:, None]
         )
-
-    def _matrix_free(
-        self, state: State, ridge: Array, decrements: list[float], worst: float
-    ) -> MatrixFree:
-        program = self.program
-        if self._kronecker:
-            precondition = self._kronecker.at(state, ridge)
-            ridge = ridge + 1e-12 * program.scale**2
-        else:
-            diagonal = variances(program.blocks, state)
-            ridge = ridge + 1e-7 * diagonal
-            inverse = 1 / (diagonal + ridge + 1e-12 * program.scale**2)
-
-            def precondition(free: Array, r: Array, /) -> Array:
-                return free * inverse * r
-
-        narrow = program.blocks.template.is_sparse and len(decrements) < 40
-        product = covariance_operator(program.blocks, state, self._dtype if narrow else np.float64)
-
-        def counted(v: Array) -> Array:
-            self._products += 1
-            return product(v)
-
-        accuracy = np.sqrt(decrements[-1]) if decrements else 1.0
-        accuracy = float(np.clip(max(accuracy, 0.2 * self.tol / max(worst, self.tol)), 1e-3, 0.3))
-        return MatrixFree(counted, ridge, precondition, accuracy, 250 if program.all_equal else 60)

@@ -13,8 +13,9 @@ from ..core.dependence import implied
 from ..core.exponential import State, evaluate
 from ..core.program import Program
 from ..core.sampling import sample_of
-from .hessians import Hessians, is_matrix_free, shift_free
+from .hessians import Hessians, shift_free
 from .step import linear_gain, model_maximiser
+from .wide import is_matrix_free
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def model_maximiser(
         return w + curvature.solve(usable, program.lower - pull)
     rough = isinstance(curvature, MatrixFree)
     if isinstance(curvature, Partial):
-        usable = usable & curvature.among
+        usable, rough = usable & curvature.among, isinstance(curvature.base, MatrixFree)
     # A bound missed by rounding stays out, unless it is itself so small that this matters.
     is_rare = program.target_size < 1e-4 * program.scale
     unseen = np.where(
