@@ -4,7 +4,7 @@ Newton's method goes first, and a certificate ends the matter. Only where none h
 looked for: by single features, then in the diverging weights, and last by linear program.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..core.ranges import focused
 from .answer import Answer, assemble
 from .conflicts import hull
 from .facial import Chain, exposed_face, peel, separating_face
-from .newton import Effort, Fit, maximise
+from .newton import Effort, Fit, Iterate, maximise
 from .projection import projected_face
 
 WIDE = 500  # features, past which a face is first looked for by projection
@@ -42,8 +42,7 @@ def finish(chain: Chain, fit: Fit, certificate: Certificate | None, effort: Effo
         polish = replace(
             effort, tol=effort.tol * tighter, max_iterations=min(effort.max_iterations, 100)
         )
-        more = maximise(chain.program, polish, answer.state.w)
-        fit = more._replace(history=fit.history + more.history[1:])
+        fit = _after(fit.history, maximise(chain.program, polish, answer.state.w))
         if certificate:
             certificate = _holding(certify(chain.program, fit.state)) or certificate
             certificate = tightened_by_data(chain.program, fit.state, certificate)
@@ -66,6 +65,11 @@ def attempt(
     return fit, None
 
 
+def _after(earlier: Sequence[Iterate], fit: Fit) -> Fit:
+    """A fit that went on from the last of these iterates, with them in its history."""
+    return fit._replace(history=[*earlier, *fit.history[bool(earlier) :]])
+
+
 def _holding(certificate: Certificate) -> Certificate | None:
     return certificate if certificate.holds else None
 
@@ -74,6 +78,10 @@ def _divergence_test(program: Program) -> Callable[[State, list[float]], bool]:
     ceiling = program.prior_span + np.log(program.labels or program.length) + 1
     is_small = program.blocks.work < 200_000
     streak = 25 if is_small else 12 if program.labels else 4
+    # An l1 penalty, which makes a conditional model's features bounds, keeps their weights finite.
+    may_diverge = program.is_mostly_hard and (
+        not program.labels or 2 * program.equal.sum() > program.count
+    )
 
     def give_up(state: State, decrements: list[float]) -> bool:
         value = program.dual(state.w, state.log_partition)
@@ -84,7 +92,7 @@ def _divergence_test(program: Program) -> Callable[[State, list[float]], bool]:
         # On the way to a face, each step leaves about 1/e of the mass that is off it.
         recent = np.array(decrements[-streak - 1 :])
         is_linear = len(recent) > streak and (recent[1:] > 0.4 * recent[:-1]).all()
-        return bool(is_linear and program.is_mostly_hard and recent[-1] ** 2 < 1e-3 * abs(value))
+        return bool(is_linear and may_diverge and recent[-1] ** 2 < 1e-3 * abs(value))
 
     return give_up
 
@@ -121,7 +129,10 @@ def _decide(
     most_faces = len(chain.faces) + 3 if program.count <= DENSE_LIMIT else np.inf
     while program.count > WIDE and len(chain.faces) < most_faces:
         if not fit.converged:
-            fit = maximise(chain.program, replace(effort, max_iterations=60), fit.state.w)
+            longer = replace(effort, max_iterations=min(effort.max_iterations, 60))
+            fit = _after(fit.history, maximise(chain.program, longer, fit.state.w))
+            if fit.converged and (certificate := _holding(certify(chain.program, fit.state))):
+                return chain, fit, certificate
         smaller = chain.then(projected_face(chain.program, fit.state) if fit.converged else None)
         if smaller is chain:
             break
@@ -129,31 +140,32 @@ def _decide(
         fit, certificate = attempt(chain.program, effort)
         if certificate:
             return chain, fit, certificate
-    return _by_linear_program(chain, effort, fit.state.w)
+    return _by_linear_program(chain, effort, fit)
 
 
 def _by_linear_program(
-    chain: Chain, effort: Effort, hint: Array
+    chain: Chain, effort: Effort, rough: Fit
 ) -> tuple[Chain, Fit, Certificate | None]:
-    start: Array | None = hint
+    start: Array | None = rough.state.w
+    earlier = rough.history
     try:
-        while (smaller := chain.then(exposed_face(chain, hint))) is not chain:
-            chain, start = peel(smaller), None
+        while (smaller := chain.then(exposed_face(chain, rough.state.w))) is not chain:
+            chain, start, earlier = peel(smaller), None, []
     except Undecided:
         # The program is hardest just inside a face, where a certificate can do without it.
         brief = replace(effort, max_iterations=min(effort.max_iterations, 200))
-        fit, certificate = _patiently(chain.program, brief, start)
+        fit, certificate = _patiently(chain.program, brief, start, earlier)
         if not certificate:
             raise
         return chain, fit, certificate
-    return chain, *_patiently(chain.program, effort, start)
+    return chain, *_patiently(chain.program, effort, start, earlier)
 
 
 def _patiently(
-    program: Program, effort: Effort, start: Array | None
+    program: Program, effort: Effort, start: Array | None, earlier: Sequence[Iterate] = ()
 ) -> tuple[Fit, Certificate | None]:
     """With no watch for diverging weights."""
-    fit = maximise(program, effort, start)
+    fit = _after(earlier, maximise(program, effort, start))
     if not fit.converged and start is not None:
         fit = maximise(program, effort)
     return fit, _holding(certify(program, fit.state))
