@@ -49,7 +49,15 @@ class Kronecker:
         if not self.is_smooth:
             values = np.maximum(labels.diagonal(), 1e-14)[:, None]
             solve = self._diagonal(values, ridge, *sums)
-            return lambda free, r: solve(r.reshape(len(labels), -1), free).ravel()
+            along_shift = ratio(1 - first, len(labels) * ridge)
+
+            def by_label(free: Array, r: Array) -> Array:
+                grid, is_free = r.reshape(len(labels), -1), free.reshape(len(labels), -1)
+                # Only the ridge resists a common shift of a column's weights, if all are free.
+                shift = along_shift * is_free.all(axis=0) * grid.sum(axis=0)
+                return (solve(grid, free) + shift).ravel()
+
+            return by_label
         # The eigenvector that moves all labels alike changes nothing, and is left out.
         values, axes = np.linalg.eigh(labels)
         values, axes = np.maximum(values[1 - first :, None], 1e-14), axes[:, 1 - first :]

@@ -39,9 +39,11 @@ def model_maximiser(
         is_rare, 4 * EPS * abs(pull), np.minimum(program.slop / 2, 1e-12 * program.scale)
     )
     v, predicted, settled = w, pull, False
-    for _ in range(3 if rough else 30 + 2 * min(len(w), 100)):
+    for turn in range(12 if rough else 30 + 2 * min(len(w), 100)):
         outside = program.violation(predicted)
         entering = usable & ~program.equal & (v == 0) & (abs(outside) > unseen)
+        if rough and turn:  # rough steps would only churn: let the weights that are in settle
+            entering[:] = False
         if settled and not entering.any():
             break
         side = np.where(program.equal, 0.0, np.where(entering, np.sign(outside), np.sign(v)))
@@ -56,7 +58,7 @@ def model_maximiser(
         step[backwards] = 0
         if settled and not (entering & free).any():
             break
-        settled = not (side * (v + step) < 0).any()
+        settled = not (side * (v + step) < 0).any() and not (rough and backwards.any())
         if settled and not rough:
             v = v + step
         else:
