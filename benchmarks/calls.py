@@ -108,7 +108,10 @@ def calls(sheet):
         "Solve for the normal density": _normal,
         "Solve for the arcsine density, singular at both ends": _beta,
     }
-    sheet.table("Fixed costs", ["Call", "Time"], rows, lambda call: [duration(best(call)[0])])
+    text = w.text(sheet.size(20_000, 500), sheet.size(10_000, 500), 5)
+    name = "Fit text with `l1`, {:,} × {:,}, 5 labels".format(*text.X.shape)
+    rows[name] = partial(mx.MaxEntClassifier(l1_ratio=1).fit, text.X, text.y)
+    sheet.table("Single calls", ["Call", "Time"], rows, lambda call: [duration(best(call)[0])])
     sizes = 500, sheet.size(1_000_000, 500)
     with TemporaryDirectory() as folder:
         sheet.table(

@@ -4,6 +4,8 @@ from functools import partial
 
 import cvxpy as cp
 
+from maxent_cvx.solvers.route import SCS_CELLS
+
 from .sheet import against
 from .timing import duration, times, trial
 from .workloads import distribution
@@ -37,15 +39,20 @@ def conic(sheet):
     header = ["Work, 10 features", "Ours", "Residual", "Textbook", "Its residual", "Ratio", "Aim"]
     sheet.table("Against textbook cvxpy", header, rows, versus)
 
-    def routes(cells):
-        job = distribution(cells, min(10, cells // 5))
+    def routes(cells, features):
+        job = distribution(cells, features)
         for solver in ("newton", "clarabel", "scs"):
+            if solver == "scs" and cells > SCS_CELLS:
+                yield "refused"
+                continue
             try:
-                yield duration(trial(partial(job.ours, solver), limit=10)[0])
+                yield duration(trial(partial(job.ours, solver), limit=90)[0])
             except TimeoutError as error:
                 yield str(error)
 
-    sizes = [n for n in (10, 100, 300, 1_000, 2_000, 5_000, 20_000) if n <= sheet.size(20_000)]
-    rows = {f"{n:,} cells": n for n in sizes}
-    header = ["Size, up to 10 features", "Newton", "Clarabel", "SCS"]
-    sheet.table("The routes", header, rows, lambda cells: [*routes(cells)])
+    # The last sizes are the limits of the conic route.
+    shapes = [(10, 2), (100, 10), (2_000, 10), (2_000, 50), (20_000, 10), (20_000, 250)]
+    shapes += [(100_000, 10), (100_000, 50)]
+    rows = {f"{n:,} × {m}": (n, m) for n, m in shapes if n <= sheet.size(100_000)}
+    header = ["Outcomes × features", "Newton", "Clarabel", "SCS"]
+    sheet.table("The routes", header, rows, lambda shape: [*routes(*shape)])
