@@ -51,8 +51,8 @@ def conic(sheet):
                 yield str(error)
 
     # The last sizes are the limits of the conic route.
-    shapes = [(10, 2), (100, 10), (2_000, 10), (2_000, 50), (20_000, 10), (20_000, 250)]
-    shapes += [(100_000, 10), (100_000, 50)]
+    shapes = [(10, 2), (100, 10), (2_000, 10), (2_000, 50), (20_000, 10), (20_000, 100)]
+    shapes += [(100_000, 10), (100_000, 20)]
     rows = {f"{n:,} × {m}": (n, m) for n, m in shapes if n <= sheet.size(100_000)}
     header = ["Outcomes × features", "Newton", "Clarabel", "SCS"]
     sheet.table("The routes", header, rows, lambda shape: [*routes(*shape)])
