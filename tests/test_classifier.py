@@ -32,7 +32,7 @@ def data(classes, rows=300, columns=4):
 
 def converged(C=1.0, l1_ratio=0.0, **parameters):
     # Before 1.8, scikit-learn had to be told the kind of penalty as well.
-    if LogisticRegression().penalty == "l2":
+    if LogisticRegression().get_params().get("penalty") == "l2":
         parameters["penalty"] = "elasticnet" if l1_ratio else "l2"
         l1_ratio = l1_ratio or None
     solver = "saga" if l1_ratio else "newton-cg"
