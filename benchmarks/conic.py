@@ -4,8 +4,6 @@ from functools import partial
 
 import cvxpy as cp
 
-from maxent_cvx.solvers.route import SCS_CELLS
-
 from .sheet import against
 from .timing import duration, times, trial
 from .workloads import distribution
@@ -42,13 +40,14 @@ def conic(sheet):
     def routes(cells, features):
         job = distribution(cells, features)
         for solver in ("newton", "clarabel", "scs"):
-            if solver == "scs" and cells > SCS_CELLS:
-                yield "refused"
-                continue
             try:
                 yield duration(trial(partial(job.ours, solver), limit=90)[0])
             except TimeoutError as error:
                 yield str(error)
+            except RuntimeError as error:
+                if "too large for the conic route" not in str(error):
+                    raise
+                yield "refused"
 
     # The last sizes are the limits of the conic route.
     shapes = [(10, 2), (100, 10), (2_000, 10), (2_000, 50), (20_000, 10), (20_000, 100)]

@@ -139,9 +139,11 @@ def _find(program: Program, columns: Array) -> Dependence:
             return found
         # Most dependence is in whole numbers, which the rounding of H hides.
         whole = found.basis.round()
-        found = replace(found, basis=np.where(abs(found.basis - whole) < 1e-7, whole, found.basis))
-        if _is_null(program, found, noise):
-            return found
+        snapped = replace(
+            found, basis=np.where(abs(found.basis - whole) < 1e-7, whole, found.basis)
+        )
+        if (snapped.basis != found.basis).any() and _is_null(program, snapped, noise):
+            return snapped
     if program.cells * len(narrow.w) ** 2 > QR_LIMIT:
         return Dependence(none.spare, none.basis, fragile=True)
     root = covariance_root(blocks, narrow)[:, where]

@@ -133,6 +133,11 @@ class Program:
         lower, upper = np.where(kept, self.lower, -np.inf), np.where(kept, self.upper, np.inf)
         return replace(self, lower=lower, upper=upper)
 
+    @cached_property
+    def is_rare(self) -> Array:
+        """Targets so small beside their feature's scale that only a relative error will do."""
+        return self.target_size < 1e-4 * self.scale
+
     def with_room(self, room: Array) -> Program:
         """The program with targets that are less sure by this much."""
         result = replace(self, offset=self.offset + room / (4 * EPS))

@@ -72,9 +72,8 @@ def maximise(
             target = model_maximiser(program, curvature, w, pull, usable)
             gain = linear_gain(program, pull, w, target)
         decrements.append(float(np.sqrt(max(gain, 0.0))) if np.isfinite(gain) else np.inf)
-        if not damping and progress.is_done(decrements[-1], w, target, hessians.is_cheap):
-            return Fit(state, progress.is_within, history, measured)
-        if progress.is_stuck(history):
+        is_done = not damping and progress.is_done(decrements[-1], w, target, hessians.is_cheap)
+        if is_done or progress.is_stuck(history):
             return Fit(state, progress.is_within, history, measured)
         if len(history) > effort.max_iterations or (give_up and give_up(state, decrements)):
             return Fit(state, False, history)
@@ -109,9 +108,8 @@ class _Progress:
         self.program, self.usable, self.tol = program, usable, tol
         self.best, self.best_rare, self.stalls = np.inf, np.inf, 0
         # A rare event's weight is right only once its tiny moment is, in relative terms.
-        size = program.target_size
         self.rare_ones = np.flatnonzero(
-            usable & program.hard & (size > 0) & (size < 1e-4 * program.scale)
+            usable & program.hard & program.is_rare & (program.target_size > 0)
         )
         self.rare = 0.0
 

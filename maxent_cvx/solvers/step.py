@@ -34,9 +34,8 @@ def model_maximiser(
     if isinstance(curvature, Partial):
         usable, rough = usable & curvature.among, isinstance(curvature.base, MatrixFree)
     # A bound missed by rounding stays out, unless it is itself so small that this matters.
-    is_rare = program.target_size < 1e-4 * program.scale
     unseen = np.where(
-        is_rare, 4 * EPS * abs(pull), np.minimum(program.slop / 2, 1e-12 * program.scale)
+        program.is_rare, 4 * EPS * abs(pull), np.minimum(program.slop / 2, 1e-12 * program.scale)
     )
     v, predicted, settled = w, pull, False
     for turn in range(12 if rough else 30 + 2 * min(len(w), 100)):

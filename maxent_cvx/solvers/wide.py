@@ -19,7 +19,7 @@ def is_matrix_free(program: Program) -> bool:
     if isinstance(program.blocks.template, PerLabel) and program.all_equal and program.count > 1000:
         return True  # the Kronecker preconditioner needs few products, with a penalty or without
     if program.is_mostly_hard and not (program.labels and program.blocks.template.is_sparse):
-        return program.count > 3000
+        return program.count > DENSE_LIMIT
     if program.blocks.template.is_sparse:
         return program.count > 300
     return program.count > 1500
